@@ -1,0 +1,1 @@
+"""Prefect flows: each pipeline as the list of its steps."""

@@ -1,0 +1,1 @@
+"""From marks to models. Nothing here reads or writes storage."""

@@ -1,0 +1,1 @@
+"""The EM kernel and GaussianMixture: arrays in, arrays out."""

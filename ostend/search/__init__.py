@@ -1,0 +1,1 @@
+"""Ranking, the concept index, refinement and questions."""
