@@ -1,0 +1,61 @@
+"""Timing and reporting for every benchmark."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import median
+
+
+def timings(work: Callable[[], object], runs: int) -> list[float]:
+    """The seconds that each of `runs` calls took."""
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def best_of(work: Callable[[], object], runs: int = 3) -> float:
+    return min(timings(work, runs))
+
+
+def median_of(work: Callable[[], object], runs: int = 5) -> float:
+    return median(timings(work, runs))
+
+
+@dataclass(frozen=True)
+class Result:
+    """Two costs, and a target for their ratio: `peer / measured >= at_least`, or `measured / peer <= at_most`.
+
+    With neither target the line only informs.
+    """
+
+    case: str
+    measured: float
+    peer: float
+    at_least: float | None = None
+    at_most: float | None = None
+    unit: str = "s"
+
+    @property
+    def ratio(self) -> float:
+        return self.peer / self.measured if self.at_most is None else self.measured / self.peer
+
+    def cells(self) -> list[str]:
+        target = met = ""
+        if self.at_most is not None:
+            target, met = f"<= {self.at_most:g}", "yes" if self.ratio <= self.at_most else "NO"
+        elif self.at_least is not None:
+            target, met = f">= {self.at_least:g}", "yes" if self.ratio >= self.at_least else "NO"
+        costs = [f"{cost:.4g} {self.unit}" for cost in (self.measured, self.peer)]
+        return [self.case, *costs, f"{self.ratio:.3g}", target, met]
+
+
+def print_table(results: Sequence[Result]) -> None:
+    """As Markdown, ready for the docs."""
+    lines = [["Case", "Measured", "Peer", "Ratio", "Target", "Met"], *(result.cells() for result in results)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)), "|")
