@@ -1,0 +1,61 @@
+"""Runs a pipeline's stages as tasks of the current Prefect flow run."""
+
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import ParamSpec, TypeVar
+from uuid import UUID
+
+from prefect import task
+from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.runtime import flow_run
+
+from ostend.flows.runner import Runner
+from ostend.progress import Listener, Progress, ignore
+from ostend.tasks.pools import Pool
+
+P = ParamSpec("P")
+T = TypeVar("T")
+PROGRESS_EVERY_S = 5
+
+# A flow's parameters go to the server as JSON, so whoever watches a run leaves their listener here.
+watcher: ContextVar[Listener] = ContextVar("watcher", default=ignore)
+
+
+class TrackedRunner(Runner):
+    def __init__(self, scheduler: str | None = None, workers: int | None = None) -> None:
+        super().__init__(self._report, scheduler, workers)
+        self.prefect_run = flow_run.id
+        self._watcher = watcher.get()
+        self._bars: dict[str, UUID] = {}
+        self._reported = time.monotonic()
+
+    def stage(self, name: str, step: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        # Arguments stay in the closure: Prefect would walk and hash them.
+        @task(name=name, cache_policy=NO_CACHE, persist_result=False)
+        def tracked() -> None:
+            results.append(Runner.stage(self, name, step, *args, **kwargs))
+
+        results: list[T] = []
+        tracked()
+        return results[0]
+
+    def pool(self, small: bool, threads: int = 1) -> Pool:
+        return super().pool(False, threads)
+
+    def publish(self, key: str, markdown: Callable[[], str]) -> None:
+        create_markdown_artifact(markdown(), key=key)
+
+    def _report(self, event: Progress) -> None:
+        self._watcher(event)
+        if not event.total:
+            return
+        finishes_a_bar = event.done == event.total and event.stage in self._bars
+        if finishes_a_bar or time.monotonic() - self._reported > PROGRESS_EVERY_S:
+            self._reported = time.monotonic()
+            percent = 100 * event.done / event.total
+            if event.stage in self._bars:
+                update_progress_artifact(self._bars[event.stage], percent)
+            else:
+                self._bars[event.stage] = create_progress_artifact(percent, description=event.stage)  # type: ignore[assignment]

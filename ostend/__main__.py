@@ -1,0 +1,3 @@
+from ostend.cli import main
+
+main(prog_name="ostend")

@@ -1,0 +1,5 @@
+from ostend.collection.base import Part
+
+
+class Feedback(Part):
+    pass

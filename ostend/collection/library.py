@@ -1,0 +1,5 @@
+from ostend.collection.base import Part
+
+
+class Library(Part):
+    pass

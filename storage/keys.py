@@ -1,0 +1,39 @@
+"""From keys to images and back."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Connection, bindparam, select
+
+from ostend.errors import OstendError, some_of
+from ostend.storage.catalog import batches
+from ostend.storage.schema.library import images, keys
+
+_IMAGES = select(keys.c.key, keys.c.image).where(keys.c.key.in_(bindparam("some")), keys.c.image.is_not(None))
+_KEYS = select(images.c.id, images.c.key).where(images.c.id.in_(bindparam("some")))
+
+
+class UnknownKeys(OstendError):
+    def __init__(self, unknown: Sequence[str]) -> None:
+        super().__init__(unknown)
+        self.keys = unknown
+
+    def __str__(self) -> str:
+        return f"The collection has no image with the key {some_of(self.keys)}."
+
+
+def find_images(connection: Connection, names: Iterable[str]) -> dict[str, int]:
+    """The image of each key that has one. Removed images count: they keep their marks."""
+    wanted = list(set(names))
+    return {key: image for some in batches(wanted) for key, image in connection.execute(_IMAGES, {"some": some})}
+
+
+def image_ids(connection: Connection, names: Sequence[str]) -> list[int]:
+    found = find_images(connection, names)
+    if unknown := [name for name in dict.fromkeys(names) if name not in found]:
+        raise UnknownKeys(unknown)
+    return [found[name] for name in names]
+
+
+def keys_of(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
+    """The key that stands for each image in results."""
+    return {image: key for some in batches(ids) for image, key in connection.execute(_KEYS, {"some": some})}

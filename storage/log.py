@@ -1,0 +1,103 @@
+"""The experience log: appending entries, and reading those that still stand."""
+
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, func, insert, select
+
+from ostend.storage.catalog import batches
+from ostend.storage.schema.log import entries
+
+# Bodies name images by id. Curators' decisions are further kinds.
+EXPERIENCE = "experience"  # query, positive, negative; where known: text, vector, encoder, shown, version
+MARKS = "marks"  # positive, negative, cleared, shown: more of the experience in `target`
+WITHDRAW = "withdraw"  # user (all of their earlier entries), or experiences
+UNDO = "undo"  # cancels the entry in `target`
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    user: str
+    body: dict[str, Any]
+    target: int | None = None
+    token: str | None = None
+    time: float = field(default_factory=time.time)
+    picture: bytes | None = None  # left out when reading: see `picture_of`
+    id: int = 0  # given by the log
+
+
+def append(connection: Connection, new: Sequence[Entry]) -> list[int]:
+    """Each entry's id. One whose token the log has seen is not added again, and gets the earlier id."""
+    known = ids_of_tokens(connection, [entry.token for entry in new if entry.token])
+    last, ids, rows = last_entry(connection), [], []
+    for entry in new:
+        if entry.token in known:
+            ids.append(known[entry.token])
+            continue
+        last += 1
+        ids.append(last)
+        rows.append(vars(entry) | {"id": last})
+        if entry.token:
+            known[entry.token] = last
+    if rows:
+        connection.execute(insert(entries), rows)
+    return ids
+
+
+def ids_of_tokens(connection: Connection, tokens: Sequence[str]) -> dict[str | None, int]:
+    query = select(entries.c.token, entries.c.id)
+    return {t: id_ for some in batches(tokens) for t, id_ in connection.execute(query.where(entries.c.token.in_(some)))}
+
+
+def last_entry(connection: Connection) -> int:
+    return connection.execute(select(func.max(entries.c.id))).scalar_one() or 0
+
+
+def read(connection: Connection, kinds: Collection[str] | None = None, until: int | None = None) -> list[Entry]:
+    """Entries in order, whether they stand or not."""
+    columns = entries.c["kind", "user", "body", "target", "token", "time", "id"]
+    query = select(*columns).order_by(entries.c.id)
+    if kinds is not None:
+        query = query.where(entries.c.kind.in_(kinds))
+    if until is not None:
+        query = query.where(entries.c.id <= until)
+    return [Entry(*row[:-1], id=row[-1]) for row in connection.execute(query)]  # type: ignore[misc]
+
+
+def standing(connection: Connection, kinds: Collection[str], until: int | None = None) -> list[Entry]:
+    """The entries of these kinds that had been neither undone nor withdrawn by entry `until`."""
+    cancelled: set[int | None] = set()
+    withdrawn_until: dict[str, int] = {}
+    # Backwards, since an undo can itself be undone.
+    for entry in reversed(read(connection, (WITHDRAW, UNDO), until)):
+        if entry.id in cancelled:
+            continue
+        if entry.kind == UNDO:
+            cancelled.add(entry.target)
+        elif "user" in entry.body:
+            withdrawn_until.setdefault(entry.body["user"], entry.id)
+        else:
+            cancelled.update(entry.body["experiences"])
+    return [
+        entry
+        for entry in read(connection, kinds, until)
+        if entry.id not in cancelled and (entry.kind == WITHDRAW or entry.id > withdrawn_until.get(entry.user, 0))
+    ]
+
+
+def last_retraction(connection: Connection) -> int:
+    """The last entry that withdrew experiences or gave them back. No earlier model may be built upon."""
+    undone = entries.alias()
+    far_reaching = select(undone.c.id).where(undone.c.id == entries.c.target, undone.c.kind != MARKS).exists()
+    newest = select(func.max(entries.c.id))
+    withdrawal = connection.execute(newest.where(entries.c.kind == WITHDRAW)).scalar_one()
+    undo = connection.execute(newest.where(entries.c.kind == UNDO, far_reaching)).scalar_one()
+    return max(withdrawal or 0, undo or 0)
+
+
+def picture_of(connection: Connection, entry: int) -> bytes | None:
+    picture: bytes | None = connection.execute(select(entries.c.picture).where(entries.c.id == entry)).scalar_one()
+    return picture

@@ -1,0 +1,110 @@
+"""Vector segments: writing them, and finding and reading images' rows in them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+
+from ostend.arrays import Bundle, Floats, Ints
+from ostend.errors import OstendError
+from ostend.storage.arrays import Arrays, Ref
+from ostend.storage.catalog import batches
+from ostend.storage.schema.base import encoders
+from ostend.storage.schema.library import images, segments, vectors
+
+SEGMENT_ROWS = 1 << 14  # the most that one writer puts in a segment
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Written and synced, but unknown to the catalog until it is committed."""
+
+    ref: Ref
+    rows: int
+    width: int
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where some images' vectors lie. With `Arrays`, it lets a worker read them without the catalog."""
+
+    ids: Ints  # ascending
+    segments: Ints
+    rows: Ints
+    refs: Mapping[int, Ref]  # by segment id
+
+    def __getitem__(self, chosen: slice | Ints) -> "Placement":
+        return Placement(self.ids[chosen], self.segments[chosen], self.rows[chosen], self.refs)
+
+    def read(self, arrays: Arrays, width: int) -> Floats:
+        """(n, width) float32, as the encoder gave them."""
+        gathered = np.empty((len(self.ids), width), np.float32)
+        order = np.argsort(self.segments, kind="stable")
+        used, starts = np.unique(self.segments[order], return_index=True)
+        for segment, places in zip(used.tolist(), np.split(order, starts[1:]), strict=False):
+            gathered[places] = _segment_vectors(arrays, self.refs[segment])[self.rows[places]]
+        return gathered
+
+
+def write_segment(arrays: Arrays, lease: str, rows: Floats) -> Segment:
+    ref = arrays.write("segments", lease, Bundle({"vectors": rows.astype(np.float32, copy=False)}))
+    return Segment(ref, len(rows), rows.shape[1])
+
+
+def commit_segment(
+    connection: Connection, encoder: int, segment: Segment, row_of_image: Mapping[int, int]
+) -> None:
+    """Points these images at their rows in `segment`, in place of any vector that they had."""
+    width = connection.execute(select(encoders.c.width).where(encoders.c.id == encoder)).scalar_one()
+    if width is None:
+        connection.execute(update(encoders).where(encoders.c.id == encoder).values(width=segment.width))
+    elif width != segment.width:
+        raise OstendError(
+            f"These vectors have {segment.width} values each, and the collection's have {width}."
+        )
+    if not row_of_image:
+        return
+    described = insert(segments).values(encoder=encoder, rows=segment.rows, **segment.ref._asdict())
+    number = connection.execute(described.returning(segments.c.id)).scalar_one()
+    for some in batches(list(row_of_image)):
+        connection.execute(delete(vectors).where(vectors.c.encoder == encoder, vectors.c.image.in_(some)))
+    placed = [
+        {"encoder": encoder, "image": image, "segment": number, "row": row}
+        for image, row in row_of_image.items()
+    ]
+    connection.execute(insert(vectors), placed)
+
+
+def locate_present(connection: Connection, encoder: int, changed_after: int | None = None) -> Placement:
+    """The images that search can return; with `changed_after`, only those changed since that generation."""
+    wanted = select(images.c.id).where(images.c.present)
+    if changed_after is not None:
+        wanted = wanted.where(images.c.changed > changed_after)
+    return _locate(connection, encoder, [vectors.c.image.in_(wanted)])
+
+
+def locate(connection: Connection, encoder: int, ids: Sequence[int]) -> Placement:
+    """Those of `ids` that have a vector, removed or not."""
+    return _locate(connection, encoder, [vectors.c.image.in_(some) for some in batches(sorted(set(ids)))])
+
+
+def _locate(connection: Connection, encoder: int, conditions: Sequence[ColumnElement[bool]]) -> Placement:
+    query = select(vectors.c.image, vectors.c.segment, vectors.c.row).where(vectors.c.encoder == encoder)
+    found = chain.from_iterable(
+        connection.execute(query.where(c).order_by(vectors.c.image)) for c in conditions
+    )
+    ids, numbers, rows = np.fromiter(chain.from_iterable(found), np.int64).reshape(-1, 3).T.copy()
+    refs = {
+        row.id: Ref(row.path, row.checksum)
+        for some in batches(np.unique(numbers).tolist())
+        for row in connection.execute(select(segments).where(segments.c.id.in_(some)))
+    }
+    return Placement(ids, numbers, rows, refs)
+
+
+@lru_cache(maxsize=16)
+def _segment_vectors(arrays: Arrays, ref: Ref) -> Floats:
+    return arrays.read(ref, "vectors").arrays["vectors"]
