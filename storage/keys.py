@@ -1,5 +1,6 @@
 """From keys to images and back."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import Connection, bindparam, select
@@ -8,6 +9,8 @@ from ostend.errors import OstendError, some_of
 from ostend.storage.catalog import batches
 from ostend.storage.schema.library import images, keys
 
+KEY_LIMIT = 2_000  # characters
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _IMAGES = select(keys.c.key, keys.c.image).where(keys.c.key.in_(bindparam("some")), keys.c.image.is_not(None))
 _KEYS = select(images.c.id, images.c.key).where(images.c.id.in_(bindparam("some")))
 
@@ -23,8 +26,10 @@ class UnknownKeys(OstendError):
 
 def find_images(connection: Connection, names: Iterable[str]) -> dict[str, int]:
     """The image of each key that has one. Removed images count: they keep their marks."""
-    wanted = list(set(names))
-    return {key: image for some in batches(wanted) for key, image in connection.execute(_IMAGES, {"some": some})}
+    wanted = [name for name in set(names) if not _UNSTORABLE.search(name)]
+    return {
+        key: image for some in batches(wanted) for key, image in connection.execute(_IMAGES, {"some": some})
+    }
 
 
 def image_ids(connection: Connection, names: Sequence[str]) -> list[int]:
@@ -37,3 +42,10 @@ def image_ids(connection: Connection, names: Sequence[str]) -> list[int]:
 def keys_of(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
     """The key that stands for each image in results."""
     return {image: key for some in batches(ids) for image, key in connection.execute(_KEYS, {"some": some})}
+
+
+def check_new_keys(names: Iterable[str]) -> None:
+    if bad := [name[:80] for name in names if not 0 < len(name) <= KEY_LIMIT or _UNSTORABLE.search(name)]:
+        raise OstendError(
+            f"A key is 1 to {KEY_LIMIT:,} characters of Unicode text with no NUL, unlike {some_of(bad)}."
+        )

@@ -1,5 +1,71 @@
-from ostend.collection.base import Part
+"""The images of a collection: bringing them in, taking them out, and reading them back."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ostend.arrays import Floats
+from ostend.collection.base import Part, key_list
+from ostend.errors import OstendError, some_of
+from ostend.storage.images import count_present, present_keys, set_removed
+from ostend.storage.keys import image_ids
+from ostend.storage.segments import locate, locate_present
+from ostend.storage.store import read_state
+from ostend.storage.supplied import blocks_of, supply
 
 
 class Library(Part):
-    pass
+    def __len__(self) -> int:
+        """How many images search can return."""
+        with self.store.catalog.read() as connection:
+            return count_present(connection)
+
+    def keys(self) -> list[str]:
+        """One key for each image that search can return, in the order that they came in."""
+        with self.store.catalog.read() as connection:
+            return present_keys(connection)
+
+    def vectors(self, keys: str | Iterable[str] | None = None) -> Floats:
+        """(keys, width) float32, as the encoder or `add_vectors` gave them. By default those of `keys()`."""
+        with self.store.catalog.read() as connection:
+            state = read_state(connection)
+            if keys is None:
+                return locate_present(connection, state.encoder).read(self.store.arrays, state.width or 0)
+            names = key_list(keys)
+            ids = image_ids(connection, names)
+            placement = locate(connection, state.encoder, ids)
+        if lacking := [names[at] for at in np.flatnonzero(~np.isin(ids, placement.ids))]:
+            raise OstendError(
+                f"{some_of(lacking)} was out of the results when the encoder changed, and has no vector."
+            )
+        return placement[np.searchsorted(placement.ids, ids)].read(self.store.arrays, state.width or 0)
+
+    def add_vectors(self, keys: str | Iterable[str], array: Any, *, replace: bool = False) -> int:
+        """Adds all the vectors or none, and returns how many images that brought into the results.
+
+        `array` has one row a key: a NumPy, Zarr or Dask array, or a list. It is read block by block.
+        A key that is there already may come again with the same vector, or with `replace` with another.
+        """
+        if not isinstance(array, list | tuple) and not hasattr(array, "chunks"):
+            array = np.asarray(array)
+        if getattr(array, "ndim", 1) == 0:
+            raise OstendError("`array` must hold one row of numbers for each key.")
+        return supply(self.store, key_list(keys), blocks_of(array), replace)
+
+    def remove(self, keys: str | Iterable[str]) -> int:
+        """Takes images out of the results, and keeps them out at later scans. Returns how many.
+
+        Their files and marks are not touched, and `restore` undoes it.
+        """
+        return self._set_removed(keys, True)
+
+    def restore(self, keys: str | Iterable[str]) -> int:
+        """Brings removed images back, with their marks. Returns how many."""
+        return self._set_removed(keys, False)
+
+    def _set_removed(self, keys: str | Iterable[str], removed: bool) -> int:
+        with self.store.catalog.write() as connection:
+            return set_removed(
+                connection, read_state(connection), set(image_ids(connection, key_list(keys))), removed
+            )

@@ -1,6 +1,17 @@
-"""Images, the keys that name them, and where their vectors lie."""
+"""Images, the keys that name them, the files that they come from, and where their vectors lie."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Integer, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    false,
+)
 
 from ostend.storage.schema.base import TABLES, Id
 
@@ -12,14 +23,71 @@ images = Table(
     Column("present", Boolean, nullable=False),  # false is a tombstone
     Column("changed", BigInteger, nullable=False, index=True),  # generation of its last change
     Column("added", Double, nullable=False),
+    Column("content", Text),  # hash of the file under `key`; null for a vector that never had a file
+    Column("removed", Boolean, nullable=False, server_default=false()),  # on purpose: scans leave it out
+    Column("stale", Boolean, nullable=False, server_default=false()),  # has a file, and waits for its vector
 )
+
+PRESENT, MISSING = "present", "missing"
 
 keys = Table(
     "keys",
     TABLES,
     Column("key", Text, primary_key=True),
     Column("image", Id, ForeignKey("images.id"), index=True),
-    Column("state", Text, nullable=False),  # "present", or why the key does not lead to a result
+    Column("state", Text, nullable=False),  # MISSING: its file went, or no longer holds a picture
+    sqlite_with_rowid=False,
+)
+
+sources = Table(
+    "sources",
+    TABLES,
+    Column("id", Id, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("location", Text, nullable=False),  # an absolute path, or s3://bucket/prefix
+    Column("scanned", Double),  # when its last whole scan ended
+    Column("trouble", Text),  # why the last scan could not read all of it
+    Column("offline", Boolean, nullable=False, server_default=false()),
+    Column("waiting", Boolean, nullable=False, server_default=false()),  # for its removals to be confirmed
+)
+
+files = Table(
+    "files",
+    TABLES,
+    Column("key", Text, primary_key=True),
+    Column("source", Id, ForeignKey("sources.id"), nullable=False),
+    Column("stamp", Text, nullable=False),  # size, and time or ETag, when it was read; empty to read it again
+    Column("kind", Text, nullable=False),  # "image", or the type that it is counted under
+    Column("content", Text),  # null unless it gave a picture
+    Column("reason", Text),  # why it could not be read
+    Column("vanished", Boolean, nullable=False),  # not found, but its image still stands
+    sqlite_with_rowid=False,
+)
+
+# One row for each string of bytes that ever gave a picture, so that a file is known wherever it turns up.
+contents = Table(
+    "contents",
+    TABLES,
+    Column("hash", Text, primary_key=True),  # SHA-256, in hexadecimal
+    Column("size", BigInteger, nullable=False, index=True),
+    Column("image", Id, ForeignKey("images.id")),  # null while its file has no supplied vector
+    Column("fingerprint", LargeBinary, nullable=False, index=True),  # follows the pixels, and ignores tags
+    Column("width", Integer, nullable=False),
+    Column("height", Integer, nullable=False),
+    Column("taken", Double),  # the camera's clock, read as if it were UTC
+    Column("pack", Id, ForeignKey("packs.id"), nullable=False),
+    Column("start", BigInteger, nullable=False),  # of its thumbnail in the pack
+    Column("length", Integer, nullable=False),
+    Column("look", BigInteger, nullable=False),  # the thumbnail's CRC-32: tags can turn or tint a picture
+)
+
+packs = Table(
+    "packs",
+    TABLES,
+    Column("id", Id, primary_key=True),
+    Column("path", Text, nullable=False),
+    Column("checksum", BigInteger, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 segments = Table(

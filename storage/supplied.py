@@ -1,0 +1,166 @@
+"""Vectors that users bring. They cannot be recomputed, so they go in whole or not at all."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, select, update
+
+from ostend.arrays import Floats
+from ostend.errors import OstendError, some_of
+from ostend.storage.arrays import Arrays
+from ostend.storage.catalog import batches
+from ostend.storage.images import create_images, note_new_vectors
+from ostend.storage.keys import check_new_keys
+from ostend.storage.leases import hold
+from ostend.storage.schema.library import PRESENT, images, keys
+from ostend.storage.segments import SEGMENT_ROWS, Placement, Segment, commit_segment, locate, write_segment
+from ostend.storage.store import State, Store, read_state
+
+WIDTH_LIMIT = 65_536
+BLOCK_VALUES = 1 << 24  # 64 MB a segment, however wide the vectors are
+
+
+def blocks_of(array: Any) -> Iterator[Any]:
+    """Slices of anything that has rows, such as a list, a memory map or a Zarr or Dask array."""
+    width = np.size(array[:1])
+    step = max(1, min(SEGMENT_ROWS, BLOCK_VALUES // max(width, 1)))
+    return (
+        array[at : at + step]
+        for at in range(0, np.shape(array)[0] if hasattr(array, "shape") else len(array), step)
+    )
+
+
+def supply(store: Store, names: Sequence[str], blocks: Iterable[Any], replace: bool = False) -> int:
+    """`blocks` hold one row for each name, in order. Returns how many images were not in the results before."""
+    state = store.state()
+    _check_takes_vectors(state)
+    check_new_keys(names)
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise OstendError(
+            f"The key {some_of(repeated)} is repeated. Give each key one vector. Nothing was added."
+        )
+    with hold(store.catalog) as lease:
+        written: list[Segment] = []
+        try:
+            for rows in _checked_blocks(names, blocks, state.width):
+                written.append(write_segment(store.arrays, lease.token, rows))
+        except OstendError:
+            for segment in written:
+                store.arrays.delete(segment.ref.path)
+            raise
+        with store.catalog.write() as connection:
+            lease.confirm(connection)
+            state = read_state(connection)
+            _check_takes_vectors(state)
+            added = at = 0
+            for segment in written:
+                added += _commit(
+                    connection, store.arrays, state, names[at : at + segment.rows], segment, replace
+                )
+                at += segment.rows
+    return added
+
+
+def _check_takes_vectors(state: State) -> None:
+    if state.spec.reads_images:
+        raise OstendError(
+            f"This collection's vectors come from the encoder {state.spec.name!r}, and two encoders' vectors "
+            "never mix. Put your own in a collection made with the encoder 'vectors'."
+        )
+
+
+def _checked_blocks(names: Sequence[str], blocks: Iterable[Any], width: int | None) -> Iterator[Floats]:
+    at = 0
+    for block in blocks:
+        own = names[at : at + len(block)]
+        at += len(block)
+        if at <= len(names) and len(block):
+            rows = _checked_rows(own, block, width)
+            width = rows.shape[1]
+            yield rows
+    if at != len(names):
+        raise OstendError(f"There are {len(names):,} keys and {at:,} vectors. Give each key one vector.")
+
+
+def _checked_rows(names: Sequence[str], block: Any, width: int | None) -> Floats:
+    if isinstance(block, list | tuple) or block.dtype == object:
+        block = list(block)
+        widths = [np.size(row) for row in block]
+        width = width or Counter(widths).most_common(1)[0][0]
+        if odd := [row for row, own in enumerate(widths) if own != width]:
+            raise _wrong_width(names[odd[0]], widths[odd[0]], width)
+    given = np.asarray(block)
+    if given.ndim != 2 or given.dtype.kind not in "biuf" or not 0 < given.shape[1] <= WIDTH_LIMIT:
+        raise OstendError(
+            f"Vectors are rows of 1 to {WIDTH_LIMIT:,} real numbers, one row a key. "
+            f"The one for {names[0]!r} holds {given.dtype} with the shape {given.shape[1:]}."
+        )
+    if width not in (None, given.shape[1]):
+        raise _wrong_width(names[0], given.shape[1], width)
+    with np.errstate(over="ignore"):
+        rows = given.astype(np.float32, copy=False)
+    if bad := [names[row] for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))]:
+        raise OstendError(
+            f"The vector of {some_of(bad)} holds NaN, infinity or a number too large for float32. Nothing was added."
+        )
+    return rows
+
+
+def _wrong_width(name: str, found: int, width: int | None) -> OstendError:
+    return OstendError(
+        f"The vector of {name!r} has width {found}, and the others have {width}. Nothing was added."
+    )
+
+
+def _commit(
+    connection: Connection,
+    arrays: Arrays,
+    state: State,
+    names: Sequence[str],
+    segment: Segment,
+    replace: bool,
+) -> int:
+    # A key that only shares another key's image gets an image of its own with its own vector.
+    own = select(images.c.key, images.c.id, images.c.present).join(keys, keys.c.image == images.c.id)
+    own = own.where(keys.c.key == images.c.key)
+    known = {
+        row.key: row for some in batches(names) for row in connection.execute(own.where(keys.c.key.in_(some)))
+    }
+    old = {known[name].id: row for row, name in enumerate(names) if name in known}
+    same = _unchanged(connection, arrays, state, old, segment)
+    if not replace and (
+        taken := [key for key, image in known.items() if image.present and image.id not in same]
+    ):
+        raise OstendError(
+            f"The key {some_of(sorted(taken))} already has another vector. Nothing was added. "
+            "To overwrite it, pass replace=True or --replace."
+        )
+    new = [row for row, name in enumerate(names) if name not in known]
+    row_of_image = dict(zip(create_images(connection, [names[row] for row in new]), new, strict=True))
+    row_of_image |= {image: row for image, row in old.items() if image not in same}
+    commit_segment(connection, state.encoder, segment, row_of_image)
+    absent = [image for image in known.values() if not image.present]
+    for some in batches(absent):
+        connection.execute(
+            update(keys).where(keys.c.key.in_([image.key for image in some])).values(state=PRESENT)
+        )
+        connection.execute(
+            update(images).where(images.c.id.in_([image.id for image in some])).values(removed=False)
+        )
+    note_new_vectors(connection, state, [i.id for i in known.values() if not i.present or i.id not in same])
+    return len(new) + len(absent)
+
+
+def _unchanged(
+    connection: Connection, arrays: Arrays, state: State, row_of_image: dict[int, int], segment: Segment
+) -> set[int]:
+    if not row_of_image or segment.width != state.width:
+        return set()
+    stored = locate(connection, state.encoder, list(row_of_image))
+    rows = np.array([row_of_image[image] for image in stored.ids.tolist()], np.int64)
+    given = Placement(stored.ids, np.zeros_like(rows), rows, {0: segment.ref})
+    equal = stored.read(arrays, segment.width) == given.read(arrays, segment.width)
+    return set(stored.ids[equal.all(axis=1)].tolist())
