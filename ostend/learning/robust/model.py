@@ -1,0 +1,33 @@
+"""A candidate of the method `robust`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ostend.arrays import Bundle, Floats, Ints
+from ostend.learning.contract import Description
+from ostend.learning.robust.settings import Settings
+from ostend.learning.steered.model import SteeredModel
+
+
+@dataclass(frozen=True, eq=False)
+class RobustModel(SteeredModel[Settings]):
+    seed_count: int  # c_Phi
+
+    searches_one_concept = True
+
+    def describe(self, vectors: Floats, ids: Ints | None = None) -> Description:
+        return self.clustering.describe(self.clustering.space.reduce(vectors), vectors, ids)
+
+    def score(self, shared: Floats, squared_distance: Floats) -> Floats:
+        """The concept has chosen what is read. Within it, the nearest come first."""
+        return -np.sqrt(np.maximum(squared_distance, 0))
+
+    def summary(self) -> dict[str, Any]:
+        clutter = float(1 - self.clustering.mixture.weights.sum())
+        return super().summary() | {"concept_experiences": self.seed_count, "clutter_share": clutter}
+
+
+def unpack(bundle: Bundle) -> RobustModel:
+    return RobustModel.unpack(bundle, Settings)
