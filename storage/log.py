@@ -1,20 +1,23 @@
 """The experience log: appending entries, and reading those that still stand."""
 
+import hashlib
+import json
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from ostend.storage.catalog import batches
 from ostend.storage.schema.log import entries
 
-# Bodies name images by id. Curators' decisions are further kinds.
-EXPERIENCE = "experience"  # query, positive, negative; where known: text, vector, encoder, shown, version
-MARKS = "marks"  # positive, negative, cleared, shown: more of the experience in `target`
+# Bodies name images by id, and leave out what is empty. Curators' kinds are in `decisions`.
+EXPERIENCE = "experience"  # query (or text, vector, encoder), version, and what MARKS holds
+MARKS = "marks"  # positive, negative, cleared, shown, questions: more of the experience in `target`
 WITHDRAW = "withdraw"  # user (all of their earlier entries), or experiences
 UNDO = "undo"  # cancels the entry in `target`
+IMAGE_LISTS = "positive", "negative", "cleared", "shown", "questions"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,10 @@ class Entry:
     time: float = field(default_factory=time.time)
     picture: bytes | None = None  # left out when reading: see `picture_of`
     id: int = 0  # given by the log
+
+
+def token_for(*identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:40]
 
 
 def append(connection: Connection, new: Sequence[Entry]) -> list[int]:
@@ -49,43 +56,72 @@ def append(connection: Connection, new: Sequence[Entry]) -> list[int]:
 
 def ids_of_tokens(connection: Connection, tokens: Sequence[str]) -> dict[str | None, int]:
     query = select(entries.c.token, entries.c.id)
-    return {t: id_ for some in batches(tokens) for t, id_ in connection.execute(query.where(entries.c.token.in_(some)))}
+    return {
+        t: id_
+        for some in batches(tokens)
+        for t, id_ in connection.execute(query.where(entries.c.token.in_(some)))
+    }
 
 
 def last_entry(connection: Connection) -> int:
     return connection.execute(select(func.max(entries.c.id))).scalar_one() or 0
 
 
-def read(connection: Connection, kinds: Collection[str] | None = None, until: int | None = None) -> list[Entry]:
+def read(
+    connection: Connection, kinds: Collection[str] | None = None, until: int | None = None
+) -> list[Entry]:
     """Entries in order, whether they stand or not."""
-    columns = entries.c["kind", "user", "body", "target", "token", "time", "id"]
-    query = select(*columns).order_by(entries.c.id)
-    if kinds is not None:
-        query = query.where(entries.c.kind.in_(kinds))
+    conditions = [entries.c.kind.in_(kinds)] if kinds is not None else []
     if until is not None:
-        query = query.where(entries.c.id <= until)
-    return [Entry(*row[:-1], id=row[-1]) for row in connection.execute(query)]  # type: ignore[misc]
+        conditions.append(entries.c.id <= until)
+    return _select(connection, *conditions)
+
+
+def by_id(connection: Connection, ids: Sequence[int]) -> dict[int, Entry]:
+    possible = [id_ for id_ in ids if 0 < id_ < 2**63]
+    return {e.id: e for some in batches(possible) for e in _select(connection, entries.c.id.in_(some))}
+
+
+def aimed_at(connection: Connection, target: int) -> list[Entry]:
+    return _select(connection, entries.c.target == target)
+
+
+def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Entry]:
+    columns = entries.c["kind", "user", "body", "target", "token", "time", "id"]
+    rows = connection.execute(select(*columns).where(*conditions).order_by(entries.c.id))
+    return [
+        Entry(kind, user, body, target, token, at, id=id_)
+        for kind, user, body, target, token, at, id_ in rows
+    ]
+
+
+@dataclass(frozen=True)
+class Retractions:
+    cancelled: set[int | None]
+    withdrawn_until: dict[str, int]
+
+    def spare(self, entry: Entry) -> bool:
+        if entry.id in self.cancelled:
+            return False
+        return entry.kind == WITHDRAW or entry.id > self.withdrawn_until.get(entry.user, 0)
+
+
+def retractions(connection: Connection, until: int | None = None) -> Retractions:
+    found = Retractions(set(), {})
+    # Backwards, since an undo can itself be undone.
+    for entry in filter(found.spare, reversed(read(connection, (WITHDRAW, UNDO), until))):
+        if entry.kind == UNDO:
+            found.cancelled.add(entry.target)
+        elif "user" in entry.body:
+            found.withdrawn_until.setdefault(entry.body["user"], entry.id)
+        else:
+            found.cancelled.update(entry.body["experiences"])
+    return found
 
 
 def standing(connection: Connection, kinds: Collection[str], until: int | None = None) -> list[Entry]:
     """The entries of these kinds that had been neither undone nor withdrawn by entry `until`."""
-    cancelled: set[int | None] = set()
-    withdrawn_until: dict[str, int] = {}
-    # Backwards, since an undo can itself be undone.
-    for entry in reversed(read(connection, (WITHDRAW, UNDO), until)):
-        if entry.id in cancelled:
-            continue
-        if entry.kind == UNDO:
-            cancelled.add(entry.target)
-        elif "user" in entry.body:
-            withdrawn_until.setdefault(entry.body["user"], entry.id)
-        else:
-            cancelled.update(entry.body["experiences"])
-    return [
-        entry
-        for entry in read(connection, kinds, until)
-        if entry.id not in cancelled and (entry.kind == WITHDRAW or entry.id > withdrawn_until.get(entry.user, 0))
-    ]
+    return list(filter(retractions(connection, until).spare, read(connection, kinds, until)))
 
 
 def last_retraction(connection: Connection) -> int:
@@ -99,5 +135,7 @@ def last_retraction(connection: Connection) -> int:
 
 
 def picture_of(connection: Connection, entry: int) -> bytes | None:
-    picture: bytes | None = connection.execute(select(entries.c.picture).where(entries.c.id == entry)).scalar_one()
+    picture: bytes | None = connection.execute(
+        select(entries.c.picture).where(entries.c.id == entry)
+    ).scalar_one()
     return picture

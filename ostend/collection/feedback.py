@@ -1,5 +1,242 @@
-from ostend.collection.base import Part
+"""Recording experiences, and taking them back."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from ostend.collection.base import Part, key_list
+from ostend.collection.entries import as_datetime, author, name_of, refusing, whole_number, write_once
+from ostend.errors import OstendError, some_of
+from ostend.readers.feedback import check_sides, read_feedback
+from ostend.readers.problems import BadFile
+from ostend.readers.text import FilePath, Spelling, existing_file
+from ostend.storage import log
+from ostend.storage.experiences import Recorded, read_experience, read_experiences
+from ostend.storage.imports import FeedbackReport, append_lines
+from ostend.storage.keys import image_ids, keys_of
+from ostend.storage.schema.log import entries
+
+Keys = str | Iterable[str]
+
+
+@dataclass(frozen=True)
+class Experience:
+    id: int
+    user: str
+    time: datetime
+    query: str | None  # None for a query from outside the collection
+    text: str | None
+    positive: list[str]
+    negative: list[str]
+    shown: list[str]  # in the order of their ranks
+    questions: list[str]
+    version: int | None
 
 
 class Feedback(Part):
-    pass
+    def record(
+        self,
+        user: str,
+        query: str | None = None,
+        positive: Keys = (),
+        negative: Keys = (),
+        *,
+        image: Any = None,
+        vector: Any = None,
+        text: str | None = None,
+        shown: Keys = (),
+        questions: Keys = (),
+        version: int | None = None,
+        token: str | None = None,
+    ) -> int:
+        """Adds one search and its marks to the log, durably, and returns the experience's id.
+
+        The query is a key, or an `image`, `vector` or `text` from outside. A call that is repeated
+        with the same `token` counts once.
+        """
+        user = name_of(user, "the user")
+        if sum(given is not None for given in (query, image, vector, text)) != 1:
+            raise OstendError("An experience has one query: give one of query=, image=, vector= and text=.")
+        if query is not None and not isinstance(query, str):
+            raise OstendError(f"query= is a key, not {type(query).__name__}. For a file, use image=.")
+        marks = _checked(query, positive=positive, negative=negative, shown=shown, questions=questions)
+        known: dict[str, Any] = {} if version is None else {"version": whole_number(version, "version")}
+        picture = None
+        if query is None:
+            state = self.store.state()
+            encoded = self.query_vector(image=image, vector=vector, text=text)
+            known |= {"vector": encoded.tolist(), "encoder": state.encoder} | ({"text": text} if text else {})
+            picture = None if image is None else _picture(image, state.spec.picture)
+
+        def body(connection: Connection) -> dict[str, Any]:
+            if query is not None:
+                known["query"] = image_ids(connection, [query])[0]
+            return known | _in_ids(connection, marks)
+
+        return write_once(self.store, log.EXPERIENCE, user, token, body, picture=picture).id
+
+    def mark(
+        self,
+        experience: int,
+        positive: Keys = (),
+        negative: Keys = (),
+        *,
+        cleared: Keys = (),
+        shown: Keys = (),
+        questions: Keys = (),
+        user: str | None = None,
+        token: str | None = None,
+    ) -> int:
+        """Adds to an experience, and returns the id of the entry, which `undo` takes.
+
+        A later mark on an image replaces an earlier one. With `user`, another's experience is refused.
+        """
+        found = self.experience(experience)
+        if user is not None and name_of(user, "the user") != found.user:
+            raise OstendError(f"Experience {found.id} is someone else's. Record one of your own.")
+        lists = {"cleared": cleared, "shown": shown, "questions": questions}
+        marks = _checked(found.query, positive=positive, negative=negative, **lists)
+        return write_once(self.store, log.MARKS, found.user, token, lambda c: _in_ids(c, marks), found.id).id
+
+    def experience(self, experience: int) -> Experience:
+        with self.store.catalog.read() as connection:
+            found = read_experience(connection, whole_number(experience, "An experience's id"))
+            if found is None:
+                raise OstendError(f"There is no experience {experience}, or it has been withdrawn.")
+            return _in_keys(connection, [found])[0]
+
+    def experiences(self, user: str | None = None) -> list[Experience]:
+        """Those that have not been withdrawn, oldest first."""
+        with self.store.catalog.read() as connection:
+            return _in_keys(connection, [e for e in read_experiences(connection) if user in (None, e.user)])
+
+    def import_feedback(
+        self,
+        path: FilePath,
+        *,
+        skip_unknown: bool = False,
+        encoding: str = "utf-8-sig",
+        dates: str | None = None,
+    ) -> FeedbackReport:
+        """Marks from JSON lines, CSV or Parquet: all of the file or none. Each line counts once, ever.
+
+        `skip_unknown` leaves out marks on unknown keys. A later import adds those whose images have come.
+        """
+        file = existing_file(path)
+        read = read_feedback(file, Spelling(encoding, dates=dates))
+        with self.store.catalog.write() as connection:
+            report = append_lines(connection, read)
+            if read.bad or (report.skipped and not skip_unknown):
+                unknown = [] if skip_unknown else report.skipped
+                remedy = "Add the missing images, or take the rest with --skip-unknown (skip_unknown=True)."
+                raise BadFile(file, read.bad + unknown, remedy if unknown else "")
+        return report
+
+    def withdraw(
+        self,
+        user: str | None = None,
+        experiences: Iterable[int] | None = None,
+        *,
+        by: str | None = None,
+        token: str | None = None,
+    ) -> int:
+        """Sets aside all that `user` has marked and decided so far, or some experiences.
+
+        The next `learn` starts cold without them. Returns the id of the entry, which `undo` takes.
+        """
+        if (user is None) == (experiences is None):
+            raise OstendError("Say what to withdraw: either a user or a list of experiences.")
+
+        def body(connection: Connection) -> dict[str, Any]:
+            if user is not None:
+                return {"user": _known_user(connection, name_of(user, "the user"))}
+            return {"experiences": _known_experiences(connection, experiences)}
+
+        return write_once(self.store, log.WITHDRAW, author(by), token, body).id
+
+    def undo(self, entry: int, *, by: str | None = None, token: str | None = None) -> int:
+        """Cancels any entry of the log: an experience, marks, a withdrawal, a decision, or an undo."""
+        entry = whole_number(entry, "An entry's id")
+
+        def body(connection: Connection) -> dict[str, Any]:
+            found = log.by_id(connection, [entry])
+            if not found:
+                raise OstendError(f"The log has no entry {entry}.")
+            if not log.retractions(connection).spare(found[entry]):
+                raise OstendError(f"Entry {entry} has been undone or withdrawn already.")
+            return {}
+
+        return write_once(self.store, log.UNDO, author(by), token, body, entry).id
+
+
+def _checked(query: str | None, **lists: Keys) -> dict[str, list[str]]:
+    keys = {name: key_list(() if listed is None else listed, name) for name, listed in lists.items()}
+    with refusing():
+        check_sides(query, keys["positive"], keys["negative"])
+    return {name: list(dict.fromkeys(listed)) for name, listed in keys.items() if listed}
+
+
+def _in_ids(connection: Connection, marks: dict[str, list[str]]) -> dict[str, Any]:
+    ids = iter(image_ids(connection, [key for listed in marks.values() for key in listed]))
+    return {name: [next(ids) for _ in listed] for name, listed in marks.items()}
+
+
+def _in_keys(connection: Connection, found: list[Recorded]) -> list[Experience]:
+    images = {
+        image for e in found for image in (e.query, *e.marks, *e.shown, *e.questions) if image is not None
+    }
+    keys = keys_of(connection, list(images))
+
+    def spelled(e: Recorded) -> Experience:
+        positive, negative, shown, questions = (
+            [keys[image] for image in listed]
+            for listed in (e.marked(True), e.marked(False), e.shown, e.questions)
+        )
+        query = None if e.query is None else keys[e.query]
+        return Experience(
+            e.id, e.user, as_datetime(e.time), query, e.text, positive, negative, shown, questions, e.version
+        )
+
+    return [spelled(e) for e in found]
+
+
+def _picture(image: Any, settings: Any) -> bytes:
+    """An outside query's picture as a JPEG without tags, for a later encoder to read."""
+    from ostend.images.decoding import picture_from
+    from ostend.images.thumbnails import large_view
+
+    if isinstance(image, str | os.PathLike):
+        image = Path(image).expanduser().read_bytes()
+    elif not isinstance(image, bytes):
+        file = BytesIO()
+        picture_from(image, settings).pixels.save(file, "BMP")
+        image = file.getvalue()
+    return large_view(image, settings)
+
+
+def _known_user(connection: Connection, user: str) -> str:
+    users = sorted(connection.execute(select(entries.c.user).distinct()).scalars())
+    if user not in users:
+        raise OstendError(f"The log has nothing by {user!r}. Its users are: {some_of(users, 20) or 'none'}.")
+    return user
+
+
+def _known_experiences(connection: Connection, experiences: Any) -> list[int]:
+    given = (
+        experiences
+        if isinstance(experiences, Iterable) and not isinstance(experiences, str)
+        else [experiences]
+    )
+    ids = sorted({whole_number(one, "An experience's id") for one in given})
+    found = log.by_id(connection, ids)
+    if unknown := [id_ for id_ in ids if id_ not in found or found[id_].kind != log.EXPERIENCE]:
+        raise OstendError(f"There is no experience {some_of(unknown)}. Nothing was withdrawn.")
+    if not ids:
+        raise OstendError("The list of experiences to withdraw is empty.")
+    return ids

@@ -1,0 +1,146 @@
+"""The images that a `where=` matches. Each comparison is one query, and NumPy joins their results."""
+
+import operator
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, or_, select
+
+from ostend.arrays import Bools, Ints
+from ostend.errors import OstendError
+from ostend.readers import values
+from ostend.storage.catalog import batches
+from ostend.storage.conditions import Comparison, Condition, Where, parse_where
+from ostend.storage.metadata import FOLDER, Field, find_field
+from ostend.storage.schema.library import images
+from ostend.storage.schema.metadata import DATE, NUMBER, TEXT
+
+_ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_RANGES_A_QUERY = 200  # SQLite nests expressions at most 1,000 deep
+
+
+def matching_images(connection: Connection, where: Where) -> Ints:
+    """The ids of the present images that match, sorted."""
+    condition = parse_where(where)
+    size = (connection.execute(select(func.max(images.c.id))).scalar_one() or 0) + 1
+    matched = _evaluate(connection, condition, size)
+    return np.flatnonzero(matched & _mask(connection, select(images.c.id).where(images.c.present), size))
+
+
+def _evaluate(connection: Connection, condition: Condition, size: int) -> Bools:
+    if isinstance(condition, Comparison):
+        return _compare(connection, condition, size)
+    parts = (_evaluate(connection, part, size) for part in condition.parts)
+    if condition.word == "not":
+        return ~next(parts)
+    every = condition.word == "and"
+    return reduce(operator.and_ if every else operator.or_, parts, np.full(size, every))
+
+
+def _compare(connection: Connection, test: Comparison, size: int) -> Bools:
+    field = find_field(connection, test.column)
+    source = field.source()
+    if any(re.search("[\0\ud800-\udfff]", value) for value in test.values):
+        raise OstendError("The filter holds a NUL or a broken character.")
+    if test.operator == "known":
+        return _mask(connection, select(source.c.image), size)
+    matched = np.zeros(size, bool)
+    if test.operator == "contains":
+        if field.kind in (NUMBER, DATE):
+            raise OstendError(f"`contains` is for text, and {field.name!r} holds {field.kind}s.")
+        # Here and not in SQL, where letter case beyond ASCII differs from one database to the next.
+        part, rows = test.values[0].casefold(), connection.execute(select(source.c.image, source.c.text))
+        whole = (lambda key: key.rpartition("/")[0]) if field.kind == FOLDER else str
+        matched[[image for image, text in rows if part in whole(text).casefold()]] = True
+        return matched
+    for clause in _clauses(connection, field, source, test):
+        matched |= _mask(connection, select(source.c.image).where(clause), size)
+    return (
+        ~matched & _mask(connection, select(source.c.image), size) if test.operator == "not in" else matched
+    )
+
+
+def _clauses(
+    connection: Connection, field: Field, source: Subquery, test: Comparison
+) -> Iterator[ColumnElement]:
+    """An image matches if it meets any of them."""
+    text, number, order = source.c.text, source.c.number, _ORDER.get(test.operator)
+    if field.kind == DATE:
+        periods = [_period(field, value) for value in test.values]
+        if order:
+            start, end = periods[0]
+            yield {"<": number < start, "<=": number < end, ">": number >= end, ">=": number >= start}[
+                test.operator
+            ]
+        else:
+            yield from _within(number, periods)
+    elif field.kind == NUMBER:
+        numbers = [_number(field, value) for value in test.values]
+        yield from [order(number, numbers[0])] if order else map(number.in_, batches(numbers))
+    elif order:
+        raise OstendError(f"{test.operator} is for numbers and dates, and {_why_text(connection, field)}.")
+    elif field.kind == TEXT:
+        flags = {spelled for v in test.values if v.lower() in ("true", "false") for spelled in _cases(v)}
+        yield from map(text.in_, batches([*test.values, *flags]))
+    else:
+        by_bytes = text.collate("BINARY" if connection.dialect.name == "sqlite" else "C")
+        folders = [value.rstrip("/") for value in test.values]
+        yield from _within(by_bytes, [(f"{folder}/", f"{folder}0") for folder in folders])  # 0 follows /
+
+
+def _cases(word: str) -> tuple[str, ...]:
+    return word.lower(), word.upper(), word.capitalize()
+
+
+def _within(column: ColumnElement, ranges: list[tuple[Any, Any]]) -> Iterator[ColumnElement]:
+    for some in batches(ranges, _RANGES_A_QUERY):
+        yield or_(*((column >= start) & (column < end) for start, end in some))
+
+
+def _number(field: Field, value: str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        raise OstendError(f"{field.name!r} holds numbers, and {value[:100]!r} is not one.") from None
+
+
+def _period(field: Field, value: str) -> tuple[float, float]:
+    """A year, month or day stands for all of it, so `date <= 2024-05-01` takes in that evening."""
+    try:
+        if found := re.fullmatch(r"(\d{4})(?:-(\d\d?))?", value):
+            year, month = int(found[1]), int(found[2] or 12)
+            start, end = (
+                datetime(year, int(found[2] or 1), 1),
+                datetime(year + month // 12, month % 12 + 1, 1),
+            )
+        elif when := values.moment(value):
+            start, end = (
+                when,
+                when + (timedelta(seconds=1) if re.search(r"[ T]\d+:", value) else timedelta(days=1)),
+            )
+        else:
+            raise ValueError(value)
+    except (ValueError, OverflowError):
+        spelling = "2024, 2024-05, 2024-05-01 or 2024-05-01T14:30"
+        raise OstendError(
+            f"{field.name!r} holds dates, and {value[:100]!r} is not one. Write {spelling}."
+        ) from None
+    return values.wall_clock(start), values.wall_clock(end)
+
+
+def _why_text(connection: Connection, field: Field) -> str:
+    """Often one stray cell has made a column of numbers text."""
+    for text in connection.execute(select(field.source().c.text).limit(1_000_000)).scalars().all():
+        if values.number(text) is None and values.moment(text, "dmy") is None and not values.is_missing(text):
+            return f"{field.name!r} holds text, such as {text[:100]!r}"
+    return f"{field.name!r} holds text"
+
+
+def _mask(connection: Connection, ids: Select, size: int) -> Bools:
+    mask = np.zeros(size, bool)
+    mask[connection.execute(ids).scalars().all()] = True
+    return mask

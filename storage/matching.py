@@ -1,0 +1,70 @@
+"""Finding the image that a table's cell means, which is seldom spelled exactly as its key."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from ostend.errors import some_of
+from ostend.storage.keys import find_images
+from ostend.storage.schema.library import keys
+
+
+@dataclass(frozen=True)
+class Matches:
+    images: dict[str, int]
+    ambiguous: dict[str, list[str]]
+
+    def why_not(self, name: str) -> str:
+        if name in self.ambiguous:
+            return f"{name!r} fits several images: {some_of(self.ambiguous[name], 3)}"
+        return f"no image has the key {name[:300]!r}" if name else "the key is empty"
+
+
+def match_exactly(connection: Connection, names: Iterable[str]) -> Matches:
+    return Matches(find_images(connection, names), {})
+
+
+def match_paths(connection: Connection, names: Iterable[str]) -> Matches:
+    """A name also fits the one image whose key ends in it, or whose key an absolute path ends in."""
+    wanted = set(names)
+    found = Matches(find_images(connection, wanted), {})
+    rest = {name: _as_path(name) for name in wanted - found.images.keys() if name}
+    if not rest:
+        return found
+    relative = {path for path in rest.values() if not _is_absolute(path)}
+    within_absolute = {end for path in rest.values() if _is_absolute(path) for end in _endings(path)}
+    ending_in: dict[str, dict[int, str]] = defaultdict(dict)
+    whole: dict[str, dict[int, str]] = defaultdict(dict)
+    for key, image in connection.execute(select(keys.c.key, keys.c.image).where(keys.c.image.is_not(None))):
+        path = _as_path(key)
+        for end in relative.intersection(_endings(path)):
+            ending_in[end][image] = key
+        if path in within_absolute:
+            whole[path][image] = key
+    for name, path in rest.items():
+        longest = (whole[end] for end in _endings(path) if end in whole)
+        fitting = next(longest, {}) if _is_absolute(path) else ending_in.get(path, {})
+        if len(fitting) == 1:
+            (found.images[name],) = fitting
+        elif fitting:
+            found.ambiguous[name] = sorted(fitting.values())
+    return found
+
+
+def _as_path(name: str) -> str:
+    # macOS spells accents in file names as two characters, and spreadsheets as one.
+    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+
+
+def _is_absolute(path: str) -> bool:
+    return re.match(r"/|~/|\w+:/", path) is not None
+
+
+def _endings(path: str) -> list[str]:
+    """Longest first."""
+    parts = path.split("/")[-64:]
+    return ["/".join(parts[at:]) for at in range(len(parts))]
