@@ -19,6 +19,11 @@ class MixtureError(OstendError, ValueError):
     """Also a ValueError, which is what scikit-learn's users catch."""
 
 
+def covariance_shape(form: Form, count: int, width: int) -> tuple[int, ...]:
+    shapes = {"full": (count, width, width), "tied": (width, width), "diag": (count, width)}
+    return shapes.get(form, (count,))
+
+
 @dataclass(frozen=True, eq=False)
 class Mixture:
     """k Gaussians in d dimensions. The weights may sum to less than 1, which leaves room for clutter."""
@@ -31,6 +36,12 @@ class Mixture:
     def __post_init__(self) -> None:
         for name in ("weights", "means", "covariances"):
             object.__setattr__(self, name, np.asarray(getattr(self, name), np.float64))
+        expected = (len(self), self.width), covariance_shape(self.form, len(self), self.width)
+        if (self.means.shape, self.covariances.shape) != expected:
+            raise MixtureError(
+                f"Means of shape {self.means.shape} and covariances of shape {self.covariances.shape} "
+                f"do not make a {self.form} mixture of {len(self)} components."
+            )
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -66,6 +77,10 @@ class Mixture:
             "A component has an ill-defined covariance: its rows are too few, or equal in some direction. "
             "Use fewer components or more regularisation (reg_covar)."
         )
+
+    @property
+    def precisions(self) -> Floats:
+        return self.whitening @ self.whitening.mT if self.correlated else 1 / self.covariances
 
     @cached_property
     def log_peaks(self) -> Floats:

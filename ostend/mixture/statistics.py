@@ -93,8 +93,10 @@ def maximise(statistics: Statistics, regularisation: float = 1e-6) -> Mixture:
     form, scatter = statistics.form, statistics.scatter
     if form in ("full", "tied"):
         covariances = scatter / (counts[:, None, None] if form == "full" else counts.sum())
-        covariances = (covariances + covariances.swapaxes(-1, -2)) / 2
-        covariances += regularisation * np.eye(scatter.shape[-1])
+        covariances = (covariances + covariances.mT) / 2
+        diagonals = np.einsum("...ii->...i", covariances)
+        # Beside a huge variance it would be lost in rounding, and a singular matrix would stay singular.
+        diagonals += np.maximum(regularisation, 1e-11 * diagonals) if regularisation else 0
     else:
         variances = np.maximum(scatter, 0) / counts[:, None] + regularisation
         covariances = variances if form == "diag" else variances.mean(axis=1)
