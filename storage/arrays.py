@@ -21,6 +21,8 @@ from numpy.typing import NDArray
 from ostend.arrays import Bundle
 from ostend.errors import OstendError
 
+REMEDY = "Run `ostend check` on the collection."
+
 
 class Damaged(OstendError):
     """Stored arrays are missing, or are not what was written."""
@@ -78,6 +80,16 @@ class Arrays:
         }
         return Bundle(arrays, attributes["facts"])
 
+    def read_range(self, ref: Ref, name: str, start: int, length: int) -> bytes:
+        """Part of a flat uint8 array, for a caller who keeps checksums of its own."""
+        path = self.root / ref.path / name / "c" / "0"
+        try:
+            with path.open("rb") as file:
+                file.seek(start)
+                return file.read(length)
+        except FileNotFoundError:
+            raise Damaged(f"{path} is missing. {REMEDY}") from None
+
     def groups(self) -> Iterator[tuple[str, str]]:
         """The path of every group, committed or not, and the token of the lease that it was written under."""
         for folder in self.root.glob("*/*-*"):
@@ -94,13 +106,12 @@ class Arrays:
         return np.frombuffer(self._checked(chunk, entry["crc32"]), entry["dtype"]).reshape(shape)
 
     def _checked(self, path: str, checksum: int) -> mmap.mmap | bytes:
-        remedy = "Run `ostend check` on the collection."
         try:
             content = map_file(self.root / path)
         except FileNotFoundError:
-            raise Damaged(f"{self.root / path} is missing. {remedy}") from None
+            raise Damaged(f"{self.root / path} is missing. {REMEDY}") from None
         if zlib.crc32(content) != checksum:
-            raise Damaged(f"{self.root / path} does not match its checksum. {remedy}")
+            raise Damaged(f"{self.root / path} does not match its checksum. {REMEDY}")
         return content
 
 

@@ -1,0 +1,140 @@
+"""A model version and its images as a reader sees them, kept up to date with the catalog."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, select
+
+from ostend.arrays import Floats, Ints
+from ostend.errors import OstendError
+from ostend.learning.contract import NO_CONCEPT, Description, Model
+from ostend.learning.methods import method_named
+from ostend.learning.plain import PlainNeighbours
+from ostend.learning.space import Space, moments, standardised
+from ostend.search.index import Index
+from ostend.search.ranking import Block
+from ostend.storage.schema.base import collection
+from ostend.storage.schema.library import images
+from ostend.storage.segments import SEGMENT_ROWS, Placement, locate_present
+from ostend.storage.store import State, Store, read_state
+from ostend.storage.versions import Version, get_version
+from ostend.tasks.indexing import open_layout
+
+_GENERATION = select(collection.c.generation)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the model says of each image, by ascending id. Curators' decisions are not in it."""
+
+    ids: Ints
+    concepts: Ints  # stable ids, or NO_CONCEPT
+    probabilities: Floats
+    outlierness: Floats
+
+
+@dataclass(frozen=True)
+class View:
+    state: State
+    version: Version | None
+    model: Model
+    space: Space
+    index: Index
+    decisions_until: int | None = None  # for a past version, the last log entry that counts
+    memo: dict[Any, Any] = field(default_factory=dict)  # for whatever holds as long as this generation does
+
+    def stable_ids(self, concepts: Ints) -> Ints:
+        """From the model's own numbers for concepts."""
+        return self._stable[concepts]
+
+    def describe_vector(self, vector: Floats) -> Description:
+        """A query from outside, as the encoder gave it."""
+        return self.model.describe(self.space.prepare(np.array([vector], np.float32)))
+
+    def describe_images(self, ids: Ints) -> Block | None:
+        """Those of `ids` that are present, once each and in no set order; None if none is."""
+        return self.index.lookup(np.asarray(ids, np.int64))
+
+    @cached_property
+    def labels(self) -> Labels:
+        parts = [
+            (b.ids, b.description.concepts[:, 0], b.description.memberships[:, 0], b.description.outlierness)
+            for b in self.index.blocks()
+        ]
+        nothing = np.empty(0, int), np.empty(0, int), np.empty(0, np.float32), np.empty(0, np.float32)
+        ids, concepts, probabilities, outlierness = map(np.concatenate, zip(nothing, *parts, strict=True))
+        order = np.argsort(ids)
+        return Labels(ids[order], self.stable_ids(concepts[order]), probabilities[order], outlierness[order])
+
+    @cached_property
+    def _stable(self) -> Ints:
+        return np.array([*(self.version.concepts if self.version else ()), NO_CONCEPT])
+
+
+class Viewer:
+    """Keeps a view, and brings it up to date at the cost of what has changed."""
+
+    def __init__(self, store: Store, learned: bool = True) -> None:
+        self.store = store
+        self.learned = learned
+        self._view: View | None = None
+        self._lock = threading.Lock()
+
+    def current(self, connection: Connection) -> View:
+        """At least as new as what `connection` sees."""
+        generation = connection.execute(_GENERATION).scalar_one()
+        if self._view is None or self._view.state.generation < generation:
+            with self._lock:
+                if self._view is None or self._view.state.generation < generation:
+                    self._view = self._refreshed(connection, self._view)
+        return self._view
+
+    def _refreshed(self, connection: Connection, view: View | None) -> View:
+        state = read_state(connection)
+        wanted = state.live_version if self.learned else None
+        if (
+            view
+            and view.state.encoder == state.encoder
+            and (view.version.id if view.version else None) == wanted
+        ):
+            since = view.state.generation
+        elif wanted:
+            version, _ = get_version(connection, wanted)
+            view, since = stored_view(self.store, state, version), version.basis.generation
+        else:
+            return self._plain_view(connection, state)
+        gone = np.fromiter(connection.scalars(select(images.c.id).where(images.c.changed > since)), np.int64)
+        if not len(gone):
+            return replace(view, state=state, memo={})
+        if view.version is None and state.spec.standardise:
+            return self._plain_view(connection, state)  # the columns' scales have moved
+        placement = locate_present(connection, state.encoder, since)
+        arrived = _described(view.model, view.space, self._read(placement, state))
+        return replace(view, state=state, index=view.index.changed(gone, arrived), memo={})
+
+    def _plain_view(self, connection: Connection, state: State) -> View:
+        parts = self._read(locate_present(connection, state.encoder), state)
+        model, space = PlainNeighbours(), Space(state.spec.metric)
+        if state.spec.standardise and parts:
+            space = standardised(space.metric, np.sum([moments(vectors) for _, vectors in parts], axis=0))
+        return View(state, None, model, space, Index(loose=_described(model, space, parts)))
+
+    def _read(self, placement: Placement, state: State) -> list[tuple[Ints, Floats]]:
+        parts = [placement[at : at + SEGMENT_ROWS] for at in range(0, len(placement.ids), SEGMENT_ROWS)]
+        return [(part.ids, part.read(self.store.arrays, state.width or 0)) for part in parts]
+
+
+def stored_view(store: Store, state: State, version: Version, decisions_until: int | None = None) -> View:
+    """The version with exactly the images that it indexed."""
+    if version.files is None:
+        raise OstendError(f"Model version {version.id} is retired.")
+    model = method_named(version.basis.method).unpack(store.arrays.read(version.files.model))
+    index = Index(open_layout(store.arrays, version.files))
+    return View(state, version, model, Space(**version.basis.space), index, decisions_until)
+
+
+def _described(model: Model, space: Space, parts: list[tuple[Ints, Floats]]) -> list[Block]:
+    return [Block(ids, model.describe(space.prepare(vectors), ids)) for ids, vectors in parts]

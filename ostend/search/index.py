@@ -1,0 +1,184 @@
+"""The concept index: finds the best images for a ranking while reading few of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ostend.arrays import Bools, Floats, Ints
+from ostend.learning.contract import NO_CONCEPT, Description
+from ostend.search.ranking import Block, Ranker, best
+
+EXHAUSTIVE_ROWS = 8192  # reading this many costs less than a search's fixed work, and is exact
+PROBED_SHARE = 0.012
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A model version's images, cell by cell. A row number counts through all the shards."""
+
+    ids: Ints  # (rows,)
+    concepts: Ints  # (rows,) the likeliest of each
+    cell_starts: Ints  # (cells + 1,)
+    typical: Description  # (cells,)
+    shard_starts: Ints  # (shards + 1,); no cell spans two
+    shard: Callable[[int], Block]
+
+    @cached_property
+    def _row_of_id(self) -> Ints:
+        rows = np.full(self.ids.max() + 2, -1, np.int32)
+        rows[self.ids] = np.arange(len(self.ids))
+        return rows
+
+    def rows_of(self, ids: Ints) -> Ints:
+        """-1 for an image that is not here."""
+        return self._row_of_id.take(ids, mode="clip")
+
+    def span(self, start: int, end: int) -> Block:
+        shard = int(self.shard_starts.searchsorted(start, "right")) - 1
+        offset = self.shard_starts[shard]
+        return self.shard(shard)[start - offset : end - offset]
+
+    def gather(self, rows: Ints) -> list[Block]:
+        """`rows` ascend."""
+        cuts = np.searchsorted(rows, self.shard_starts)
+        return [
+            self.shard(shard)[rows[cuts[shard] : cuts[shard + 1]] - self.shard_starts[shard]]
+            for shard in np.flatnonzero(np.diff(cuts)).tolist()
+        ]
+
+
+@dataclass(frozen=True)
+class Found:
+    ids: Ints
+    scores: Floats
+    concepts: Ints
+    rows_read: int
+
+
+@dataclass(frozen=True)
+class Index:
+    """A stored layout, less the rows that no longer count, plus images that are in no cell."""
+
+    layout: Layout | None = None
+    hidden: Bools | None = None  # (rows,)
+    loose: Sequence[Block] = field(default=())  # none is empty, and each one's ids ascend
+
+    @cached_property
+    def size(self) -> int:
+        laid_out = len(self.layout.ids) if self.layout else 0
+        return laid_out - (0 if self.hidden is None else int(self.hidden.sum())) + sum(map(len, self.loose))
+
+    def changed(self, gone: Ints, arrived: Sequence[Block]) -> "Index":
+        """Without the images in `gone`, and then with those in `arrived`."""
+        hidden = self.hidden
+        if self.layout and len(rows := _found(self.layout.rows_of(gone))):
+            hidden = np.zeros(len(self.layout.ids), bool) if hidden is None else hidden.copy()
+            hidden[rows] = True
+        kept = [block[~out] if (out := np.isin(block.ids, gone)).any() else block for block in self.loose]
+        return Index(self.layout, hidden, _consolidated([*kept, *arrived]))
+
+    def only(self, ids: Ints) -> "Index":
+        """The index of these images alone. A few are gathered, so that a search reads no others."""
+        if len(ids) <= self._budget:
+            return Index(loose=_consolidated(self._blocks_of(ids)))
+        loose = _consolidated([block[np.isin(block.ids, ids)] for block in self.loose])
+        if not self.layout:
+            return Index(loose=loose)
+        hidden = np.ones(len(self.layout.ids), bool)
+        hidden[self._visible_rows(self.layout, ids)] = False
+        return replace(self, hidden=hidden, loose=loose)
+
+    def lookup(self, ids: Ints) -> Block | None:
+        """Those of `ids` that are here, in no set order."""
+        blocks = [block for block in self._blocks_of(ids) if len(block)]
+        return Block.join(blocks) if blocks else None
+
+    def blocks(self) -> Iterator[Block]:
+        """Every image, a bounded number at a time."""
+        if self.layout:
+            starts = self.layout.shard_starts
+            yield from (
+                self._visible(self.layout, *ends) for ends in zip(starts[:-1], starts[1:], strict=True)
+            )
+        yield from self.loose
+
+    def search(
+        self, rank: Ranker, k: int, leave_out: Ints, within: int = NO_CONCEPT, exact: bool = False
+    ) -> Found:
+        """The `k` best images. `within` a concept, it reads other cells only to fill the page."""
+        wanted = k + len(leave_out)
+        blocks = list(self.blocks()) if exact else [*self._probe(rank, wanted, within), *self.loose]
+        if not blocks:
+            return Found(np.empty(0, int), np.empty(0), np.empty(0, int), 0)
+        scores, distances = map(
+            np.concatenate, zip(*(rank(block.description) for block in blocks), strict=True)
+        )
+        ids = np.concatenate([block.ids for block in blocks])
+        concepts = np.concatenate([block.description.concepts[:, 0] for block in blocks])
+        top = best(scores, distances, ids, wanted)
+        left_out = set(leave_out.tolist())
+        top = top[[image not in left_out for image in ids[top].tolist()]][:k]
+        return Found(ids[top], scores[top], concepts[top], len(ids))
+
+    @property
+    def _budget(self) -> int:
+        return max(EXHAUSTIVE_ROWS, int(PROBED_SHARE * len(self.layout.ids)) if self.layout else 0)
+
+    @cached_property
+    def _cell_sizes(self) -> Ints:
+        assert self.layout
+        if self.hidden is None:
+            return np.diff(self.layout.cell_starts)
+        return np.add.reduceat(~self.hidden, self.layout.cell_starts[:-1], dtype=int)
+
+    def _probe(self, rank: Ranker, wanted: int, within: int) -> list[Block]:
+        layout = self.layout
+        if not layout:
+            return []
+        starts, sizes = layout.cell_starts, self._cell_sizes
+        if within == NO_CONCEPT and self.size <= self._budget:
+            return [
+                self._visible(layout, *ends)
+                for ends in zip(layout.shard_starts[:-1], layout.shard_starts[1:], strict=True)
+            ]
+        scores, distances = rank(layout.typical)
+        if within == NO_CONCEPT:
+            order, enough = np.lexsort((distances, -scores)), max(self._budget, 4 * wanted)
+        else:
+            elsewhere = layout.concepts[starts[:-1]] != within
+            order, enough = np.lexsort((distances, -scores, elsewhere)), max(sizes[~elsewhere].sum(), wanted)
+        chosen = order[: np.searchsorted(np.cumsum(sizes[order]), enough) + 1]
+        return [self._visible(layout, starts[cell], starts[cell + 1]) for cell in chosen[sizes[chosen] > 0]]
+
+    def _visible(self, layout: Layout, start: int, end: int) -> Block:
+        block = layout.span(start, end)
+        return (
+            block
+            if self.hidden is None or not self.hidden[start:end].any()
+            else block[~self.hidden[start:end]]
+        )
+
+    def _visible_rows(self, layout: Layout, ids: Ints) -> Ints:
+        rows = np.unique(_found(layout.rows_of(ids)))
+        return rows if self.hidden is None else rows[~self.hidden[rows]]
+
+    def _blocks_of(self, ids: Ints) -> list[Block]:
+        blocks = self.layout.gather(self._visible_rows(self.layout, ids)) if self.layout else []
+        for block in self.loose:
+            at = np.minimum(np.searchsorted(block.ids, ids), len(block) - 1)
+            blocks.append(block[np.unique(at[block.ids[at] == ids])])
+        return blocks
+
+
+def _found(rows: Ints) -> Ints:
+    return rows[rows >= 0]
+
+
+def _consolidated(blocks: Sequence[Block]) -> list[Block]:
+    """Small blocks joined, since each costs a search the same fixed time; ids ascending in each."""
+    large = [block for block in blocks if len(block) >= EXHAUSTIVE_ROWS]
+    small = [block for block in blocks if 0 < len(block) < EXHAUSTIVE_ROWS]
+    joined = [*large, Block.join(small)] if small else large
+    return [block if (np.diff(block.ids) > 0).all() else block[np.argsort(block.ids)] for block in joined]

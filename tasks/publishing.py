@@ -1,0 +1,53 @@
+"""Turns an indexed model into a model version, with stable concept ids."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from ostend.arrays import Ints
+from ostend.learning.contract import NO_CONCEPT, Model
+from ostend.learning.identity import Labels, inherit_ids
+from ostend.learning.marks import Ruling
+from ostend.storage.arrays import Arrays, Damaged
+from ostend.storage.rounds import Basis
+from ostend.storage.store import new_concept_ids
+from ostend.storage.versions import Version, VersionFiles, add_version
+from ostend.tasks.indexing import open_layout
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A version that is stored in Zarr, and not yet in the catalog."""
+
+    model: Model
+    files: VersionFiles
+    inherited: Ints
+    sizes: Ints
+
+    def commit(self, connection: Connection, basis: Basis, candidate: str, reason: str) -> int:
+        concepts = self.inherited.copy()
+        new = np.flatnonzero(concepts == NO_CONCEPT)
+        concepts[new[np.argsort(-self.sizes[new], kind="stable")]] = new_concept_ids(connection, len(new))
+        described = concepts.tolist(), self.sizes.tolist(), self.model.summary()
+        return add_version(connection, Version(basis, candidate, reason, *described, self.files))
+
+
+def draft_version(
+    arrays: Arrays, model: Model, files: VersionFiles, earlier: Version | None, rulings: Sequence[Ruling]
+) -> Draft:
+    new, known = _labels(arrays, files), None
+    if earlier and earlier.files:
+        with suppress(Damaged):  # learning anew is the remedy for a damaged index
+            ids, concepts = _labels(arrays, earlier.files)
+            known = ids, np.array([*earlier.concepts, NO_CONCEPT])[concepts]
+    sizes = np.bincount(new[1][new[1] != NO_CONCEPT], minlength=model.concept_count)
+    return Draft(model, files, inherit_ids(model.concept_count, new, known, rulings), sizes)
+
+
+def _labels(arrays: Arrays, files: VersionFiles) -> Labels:
+    layout = open_layout(arrays, files)
+    order = np.argsort(layout.ids)
+    return layout.ids[order], layout.concepts[order]
