@@ -1,7 +1,7 @@
 """What every encoder offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,15 +19,9 @@ class Encoder(ABC):
     spec: EncoderSpec
     width: int
 
+    @abstractmethod
     def encode(self, pictures: Sequence[Picture]) -> Vectors:
         """(pictures, width), neither normalised nor standardised."""
-        vectors = np.empty((len(pictures), self.width), np.float32)
-        for row, picture in enumerate(pictures):
-            vectors[row] = self.encode_one(picture)
-        return vectors
-
-    @abstractmethod
-    def encode_one(self, picture: Picture) -> Vectors: ...
 
     def encode_text(self, texts: Sequence[str]) -> Vectors:
         """(texts, width), in the space of the pictures."""
@@ -35,3 +29,6 @@ class Encoder(ABC):
             f"the encoder {self.spec.name!r} cannot read text: "
             "search by text needs a collection encoded with siglip"
         )
+
+    def _stacked(self, vectors: Iterable[Vectors]) -> Vectors:
+        return np.array(list(vectors), np.float32).reshape(-1, self.width)

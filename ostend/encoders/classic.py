@@ -4,6 +4,7 @@ A Gabor filter passes only a small patch of the spectrum. The inverse FFT of tha
 filter's response on a coarser grid, and that is enough for its mean magnitude.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,10 @@ class ClassicEncoder(Encoder):
         self.spec = spec
         self._scales = [_scale(frequency, patch) for frequency, patch in PATCH_SIDES.items()]
 
-    def encode_one(self, picture: Picture) -> Vectors:
+    def encode(self, pictures: Sequence[Picture]) -> Vectors:
+        return self._stacked(map(self._vector, pictures))
+
+    def _vector(self, picture: Picture) -> Vectors:
         square = squared(picture.pixels, SIDE, self.spec.picture.padding, Image.Resampling.BILINEAR)
         planes = np.frombuffer(b"".join(band.tobytes() for band in square.split()), np.uint8).reshape(3, -1)
         colours = planes.astype(np.float32)

@@ -20,6 +20,7 @@ class Published:
     revision: str
     digest: str
     files: tuple[str, ...]
+    width: int
 
 
 PUBLISHED = {
@@ -28,12 +29,14 @@ PUBLISHED = {
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
         (WEIGHTS_FILE,),
+        384,
     ),
     "siglip": Published(
         "google/siglip-base-patch16-224",
         "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
         (WEIGHTS_FILE, TOKENIZER_FILE),
+        768,
     ),
 }
 
@@ -67,15 +70,12 @@ def hub_revision(repository: str, wanted: str) -> str:
         return Path(hf_hub_download(repository, "config.json", revision=wanted or None)).parent.name
 
 
-def hub_files(published: Published) -> Path:
+def hub_files(published: Published, revision: str) -> Path:
     """The folder of a built-in model's files. At a pinned commit, a cached file costs no request."""
     from huggingface_hub import hf_hub_download
 
     with _explaining_failure(published.repository):
-        paths = [
-            hf_hub_download(published.repository, name, revision=published.revision)
-            for name in published.files
-        ]
+        paths = [hf_hub_download(published.repository, name, revision=revision) for name in published.files]
     return Path(paths[0]).parent
 
 
@@ -86,16 +86,20 @@ def hub_snapshot(repository: str, revision: str) -> Path:
         return Path(snapshot_download(repository, revision=revision, allow_patterns=_MODEL_FILES))
 
 
+def first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0]
+
+
 @contextmanager
 def _explaining_failure(repository: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The hub's client lets its HTTP library's errors through beside its own.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise OstendError(
             f"cannot download {repository} from the Hugging Face hub. With no network, "
             "use `--encoder classic`, "
-            f"which needs no download, or name a folder that holds the weights. The cause: {cause}"
+            "which needs no download, or name a folder that holds the weights. The cause: "
+            f"{first_line(error)}"
         ) from error
 
 

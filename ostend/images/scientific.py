@@ -69,7 +69,7 @@ def _stacks(tiff: tifffile.TiffFile) -> Iterator[NDArray[Any]]:
     """Each series as (frames, height, width, bands): channels are bands; depth, time and the rest are frames."""
     if (count := sum(series.size for series in tiff.series)) > VALUE_LIMIT:
         raise UnreadableImage(
-            f"too large: {count:,} values over all bands and frames, and the limit is {VALUE_LIMIT:,}"
+            f"too large: {count:,} values in its bands and frames, and the limit is {VALUE_LIMIT:,}"
         )
     for series in tiff.series:
         axes, shape = series.get_axes(squeeze=False), series.get_shape(squeeze=False)
