@@ -1,4 +1,5 @@
 """`settings.toml`, the one settings file of a collection. Without it, every default holds."""
+# ruff: noqa: RUF009 (`_setting` and `_section` make fields)
 
 import json
 import os
@@ -133,8 +134,8 @@ class Settings:
     # These may hold passwords, so no repr or message shows them.
     catalog_url: str | None = _setting(None, _text, shown=False)
     arrays_url: str | None = _setting(None, _text, shown=False)
-    schedules: Schedules = _section(Schedules)  # noqa: RUF009
-    cluster: Cluster = _section(Cluster)  # noqa: RUF009
+    schedules: Schedules = _section(Schedules)
+    cluster: Cluster = _section(Cluster)
     slurm: Mapping[str, Any] = field(default_factory=dict, metadata={"parse": _table})
 
 
@@ -156,7 +157,7 @@ def write_settings(folder: Path, catalog_url: str | None = None, arrays_url: str
     draft = folder / f".{SETTINGS_FILE}"
     draft.unlink(missing_ok=True)
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if secret else 0o666)
-    with open(descriptor, "w", encoding="utf-8") as file:
+    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         file.write(TEMPLATE.format(urls=lines))
         file.flush()
         os.fsync(file)
