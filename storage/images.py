@@ -1,12 +1,14 @@
 """Images and their presence: the one place that decides which images search can return."""
 
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, literal, select, update
 
 from ostend.storage.bulk import insert_rows
 from ostend.storage.catalog import batches
+from ostend.storage.schema.base import encoders
 from ostend.storage.schema.library import PRESENT, contents, files, images, keys, vectors
 from ostend.storage.store import State, next_generation
 
@@ -50,22 +52,26 @@ def set_removed(connection: Connection, state: State, ids: Collection[int], remo
     return changed
 
 
-def note_new_vectors(connection: Connection, state: State, ids: Sequence[int]) -> None:
-    """For images that were there before, and have just been given a vector under the live encoder."""
-    if ids:
-        fresh = {"stale": False, "changed": next_generation(connection)}
-        for some in batches(ids):
-            connection.execute(update(images).where(images.c.id.in_(some)).values(**fresh))
-        settle(connection, state, ids)
+def note_new_vectors(connection: Connection, state: State, ids: Sequence[int]) -> Counter[int]:
+    """Settles images that were there before, and have just been given a vector under the live encoder."""
+    for some in batches(ids):
+        fresh = update(images).where(images.c.id.in_(some))
+        connection.execute(fresh.values(stale=False, changed=next_generation(connection)))
+    return settle(connection, state, ids)
 
 
-def settle(connection: Connection, state: State, ids: Collection[int]) -> None:
-    """Brings these images' rows in line with their keys, files and vectors."""
+def settle(connection: Connection, state: State, ids: Collection[int]) -> Counter[int]:
+    """Brings these images' rows in line with their keys, files and vectors.
+
+    Returns 1 for each image that this brought into the results, and -1 for each that it took out.
+    """
+    moves: Counter[int] = Counter()
     for some in batches(sorted(ids)):
-        _settle(connection, state, some)
+        moves.update(_settle(connection, state, some))
+    return moves
 
 
-def _settle(connection: Connection, state: State, ids: Sequence[int]) -> None:
+def _settle(connection: Connection, state: State, ids: Sequence[int]) -> dict[int, int]:
     standing = (
         select(keys.c.image, keys.c.key, files.c.content, contents.c.look)
         .select_from(keys.join(images).outerjoin(files, files.c.key == keys.c.key))
@@ -80,19 +86,26 @@ def _settle(connection: Connection, state: State, ids: Sequence[int]) -> None:
     encoded = select(vectors.c.image).where(vectors.c.encoder == state.encoder, vectors.c.image.in_(ids))
     has_vector = set(connection.execute(encoded).scalars())
     before = select(images, contents.c.look).outerjoin(contents, contents.c.hash == images.c.content)
-    changes = []
+    changes, moves, turned = [], {}, []
     for image in connection.execute(before.where(images.c.id.in_(ids))).all():
         now = shown.get(image.id, image)
         wanted = image.id in shown and not image.removed
-        outdated = now.look != image.look or (wanted and image.id not in has_vector)
+        outdated = image.stale or now.look != image.look or image.id not in has_vector
         after = {
             "key": now.key,
             "content": now.content or image.content,
             "present": wanted and image.id in has_vector,
-            "stale": state.spec.reads_images and (image.stale or outdated),
+            "stale": state.spec.reads_images and outdated,
         }
         if any(image._mapping[column] != value for column, value in after.items()):
             changes.append({"image": image.id, **after})
+            moves[image.id] = after["present"] - image.present
+        if now.look != image.look:
+            turned.append(image.id)
     if changes:
         one = update(images).where(images.c.id == bindparam("image"))
         connection.execute(one.values(changed=next_generation(connection)), changes)
+    if turned:  # What a change of encoder has extracted so far shows these as they were.
+        coming = select(encoders.c.id).where(encoders.c.id > state.encoder)
+        connection.execute(delete(vectors).where(vectors.c.encoder.in_(coming), vectors.c.image.in_(turned)))
+    return moves

@@ -19,68 +19,63 @@ from ostend.storage.segments import SEGMENT_ROWS, Placement, Segment, commit_seg
 from ostend.storage.store import State, Store, read_state
 
 WIDTH_LIMIT = 65_536
-BLOCK_VALUES = 1 << 24  # 64 MB a segment, however wide the vectors are
-
-
-def blocks_of(array: Any) -> Iterator[Any]:
-    """Slices of anything that has rows, such as a list, a memory map or a Zarr or Dask array."""
-    width = np.size(array[:1])
-    step = max(1, min(SEGMENT_ROWS, BLOCK_VALUES // max(width, 1)))
-    return (
-        array[at : at + step]
-        for at in range(0, np.shape(array)[0] if hasattr(array, "shape") else len(array), step)
-    )
 
 
 def supply(store: Store, names: Sequence[str], blocks: Iterable[Any], replace: bool = False) -> int:
     """`blocks` hold one row for each name, in order. Returns how many images were not in the results before."""
     state = store.state()
     _check_takes_vectors(state)
+    with hold(store.catalog) as lease:
+        written = write_supplied(store.arrays, lease.token, names, blocks, state.width)
+        with store.catalog.write() as connection:
+            lease.confirm(connection)
+            state = read_state(connection)
+            _check_takes_vectors(state)
+            return sum(_commit(connection, store.arrays, state, *part, replace) for part in written)
+
+
+def write_supplied(
+    arrays: Arrays, lease: str, names: Sequence[str], blocks: Iterable[Any], width: int | None
+) -> list[tuple[Sequence[str], Segment]]:
+    """Checks keys and vectors, and writes segments for the caller to commit, each with its keys."""
     check_new_keys(names)
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise OstendError(
             f"The key {some_of(repeated)} is repeated. Give each key one vector. Nothing was added."
         )
-    with hold(store.catalog) as lease:
-        written: list[Segment] = []
-        try:
-            for rows in _checked_blocks(names, blocks, state.width):
-                written.append(write_segment(store.arrays, lease.token, rows))
-        except OstendError:
-            for segment in written:
-                store.arrays.delete(segment.ref.path)
-            raise
-        with store.catalog.write() as connection:
-            lease.confirm(connection)
-            state = read_state(connection)
-            _check_takes_vectors(state)
-            added = at = 0
-            for segment in written:
-                added += _commit(
-                    connection, store.arrays, state, names[at : at + segment.rows], segment, replace
-                )
-                at += segment.rows
-    return added
+    written = []
+    try:
+        for own, rows in _checked_blocks(names, blocks, width):
+            written.append((own, write_segment(arrays, lease, rows)))
+    except OstendError:
+        for _, segment in written:
+            arrays.delete(segment.ref.path)
+        raise
+    return written
 
 
 def _check_takes_vectors(state: State) -> None:
     if state.spec.reads_images:
         raise OstendError(
             f"This collection's vectors come from the encoder {state.spec.name!r}, and two encoders' vectors "
-            "never mix. Put your own in a collection made with the encoder 'vectors'."
+            "never mix. Put your own in a new collection, or switch this one over with `ostend encoder change`."
         )
 
 
-def _checked_blocks(names: Sequence[str], blocks: Iterable[Any], width: int | None) -> Iterator[Floats]:
+def _checked_blocks(
+    names: Sequence[str], blocks: Iterable[Any], width: int | None
+) -> Iterator[tuple[Sequence[str], Floats]]:
     at = 0
-    for block in blocks:
+    for block in (
+        whole[at : at + SEGMENT_ROWS] for whole in blocks for at in range(0, len(whole), SEGMENT_ROWS)
+    ):
         own = names[at : at + len(block)]
         at += len(block)
-        if at <= len(names) and len(block):
+        if at <= len(names):
             rows = _checked_rows(own, block, width)
             width = rows.shape[1]
-            yield rows
+            yield own, rows
     if at != len(names):
         raise OstendError(f"There are {len(names):,} keys and {at:,} vectors. Give each key one vector.")
 
@@ -104,7 +99,8 @@ def _checked_rows(names: Sequence[str], block: Any, width: int | None) -> Floats
         rows = given.astype(np.float32, copy=False)
     if bad := [names[row] for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))]:
         raise OstendError(
-            f"The vector of {some_of(bad)} holds NaN, infinity or a number too large for float32. Nothing was added."
+            f"The vector of {some_of(bad)} holds NaN, infinity or a number too large for float32. "
+            "Nothing was added."
         )
     return rows
 

@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 
 from ostend.arrays import Floats
-from ostend.collection.base import Part, key_list
+from ostend.collection.base import key_list
+from ostend.collection.sources import Sources
 from ostend.errors import OstendError, some_of
+from ostend.flows.reindex import reindex
+from ostend.flows.runner import Runner
+from ostend.readers.text import FilePath
+from ostend.readers.vectors import Supply, blocks_of, read_vectors
 from ostend.storage.images import count_present, present_keys, set_removed
 from ostend.storage.keys import image_ids
 from ostend.storage.segments import locate, locate_present
 from ostend.storage.store import read_state
-from ostend.storage.supplied import blocks_of, supply
+from ostend.storage.supplied import supply
 
 
-class Library(Part):
+class Library(Sources):
     def __len__(self) -> int:
         """How many images search can return."""
         with self.store.catalog.read() as connection:
@@ -47,11 +52,25 @@ class Library(Part):
         `array` has one row a key: a NumPy, Zarr or Dask array, or a list. It is read block by block.
         A key that is there already may come again with the same vector, or with `replace` with another.
         """
-        if not isinstance(array, list | tuple) and not hasattr(array, "chunks"):
-            array = np.asarray(array)
-        if getattr(array, "ndim", 1) == 0:
-            raise OstendError("`array` must hold one row of numbers for each key.")
-        return supply(self.store, key_list(keys), blocks_of(array), replace)
+        return self._supply(Supply(key_list(keys), blocks_of(array)), replace)
+
+    def import_vectors(
+        self,
+        file: FilePath,
+        keys: FilePath | None = None,
+        *,
+        key_column: str | None = None,
+        vector_column: str | None = None,
+        replace: bool = False,
+    ) -> int:
+        """`add_vectors` from .npy, .npz, Zarr or Parquet. `keys` is a file of keys, if `file` holds none."""
+        return self._supply(read_vectors(file, keys, key_column, vector_column), replace)
+
+    def _supply(self, given: Supply, replace: bool) -> int:
+        added = supply(self.store, given.keys, given.blocks, replace)
+        with Runner() as runner:
+            reindex(self.store, runner)
+        return added
 
     def remove(self, keys: str | Iterable[str]) -> int:
         """Takes images out of the results, and keeps them out at later scans. Returns how many.

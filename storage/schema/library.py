@@ -25,10 +25,11 @@ images = Table(
     Column("added", Double, nullable=False),
     Column("content", Text),  # hash of the file under `key`; null for a vector that never had a file
     Column("removed", Boolean, nullable=False, server_default=false()),  # on purpose: scans leave it out
-    Column("stale", Boolean, nullable=False, server_default=false()),  # has a file, and waits for its vector
+    Column("stale", Boolean, nullable=False, server_default=false()),  # its vector is lacking or out of date
 )
 
 PRESENT, MISSING = "present", "missing"
+READ_AGAIN = "?"  # added to a stamp, so that it no longer matches its file's
 
 keys = Table(
     "keys",
@@ -54,9 +55,9 @@ sources = Table(
 files = Table(
     "files",
     TABLES,
-    Column("key", Text, primary_key=True),
-    Column("source", Id, ForeignKey("sources.id"), nullable=False),
-    Column("stamp", Text, nullable=False),  # size, and time or ETag, when it was read; empty to read it again
+    # In the order of their bytes, so that a source's files are one range of keys.
+    Column("key", Text().with_variant(Text(collation="C"), "postgresql"), primary_key=True),
+    Column("stamp", Text, nullable=False),  # size, and time or ETag, when it was read
     Column("kind", Text, nullable=False),  # "image", or the type that it is counted under
     Column("content", Text),  # null unless it gave a picture
     Column("reason", Text),  # why it could not be read
@@ -71,14 +72,26 @@ contents = Table(
     Column("hash", Text, primary_key=True),  # SHA-256, in hexadecimal
     Column("size", BigInteger, nullable=False, index=True),
     Column("image", Id, ForeignKey("images.id")),  # null while its file has no supplied vector
-    Column("fingerprint", LargeBinary, nullable=False, index=True),  # follows the pixels, and ignores tags
+    Column("fingerprint", LargeBinary, nullable=False),  # follows the pixels, and ignores tags
     Column("width", Integer, nullable=False),
     Column("height", Integer, nullable=False),
     Column("taken", Double),  # the camera's clock, read as if it were UTC
-    Column("pack", Id, ForeignKey("packs.id"), nullable=False),
+    Column("pack", Id, ForeignKey("packs.id"), nullable=False, index=True),
     Column("start", BigInteger, nullable=False),  # of its thumbnail in the pack
     Column("length", Integer, nullable=False),
     Column("look", BigInteger, nullable=False),  # the thumbnail's CRC-32: tags can turn or tint a picture
+)
+
+# Thumbnails under another encoder's settings, which take the place of those in `contents` when it goes live.
+redrawn = Table(
+    "redrawn",
+    TABLES,
+    Column("encoder", Id, ForeignKey("encoders.id"), primary_key=True),
+    Column("hash", Text, primary_key=True),
+    Column("pack", Id, ForeignKey("packs.id"), nullable=False, index=True),
+    Column("start", BigInteger, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("look", BigInteger, nullable=False),
 )
 
 packs = Table(
