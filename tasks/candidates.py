@@ -88,4 +88,4 @@ def _ranking_scores(problem: Problem, version: Version | None, arrays: Arrays) -
         if version and version.files
         else PlainNeighbours()
     )
-    return ranking_scores(model, problem.rows, problem.marks)
+    return ranking_scores(model, problem.marks, problem.rows)

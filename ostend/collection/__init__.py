@@ -5,15 +5,15 @@ from typing import Any, Self
 
 from ostend.collection.curation import Curation
 from ostend.collection.feedback import Feedback
-from ostend.collection.learning import Learning
 from ostend.collection.library import Library
 from ostend.collection.searching import Searching
+from ostend.collection.status import Reporting
 from ostend.collection.tables import Tables
 from ostend.encoders import DEFAULT_ENCODER, spec_for
 from ostend.storage.store import Store
 
 
-class Collection(Library, Feedback, Tables, Learning, Searching, Curation):
+class Collection(Library, Feedback, Tables, Searching, Curation, Reporting):
     """Images, their vectors, the experience log and the models, in one place.
 
     Threads may share one, and several processes may have the same collection open.

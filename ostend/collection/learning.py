@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from sqlalchemy import Connection
+
 from ostend.collection.base import Part
 from ostend.progress import Listener, ignore
 from ostend.storage import versions
@@ -76,23 +78,12 @@ class Learning(Part):
     def models(self, most: int | None = None) -> list[ModelVersion]:
         """Newest first."""
         with self.store.catalog.read() as connection:
-            state, tags = read_state(connection), versions.tags_by_version(connection)
-            return [
-                ModelVersion(
-                    one.id,
-                    datetime.fromtimestamp(one.created, UTC),
-                    one.basis.method,
-                    one.candidate,
-                    one.reason,
-                    sum(size > 0 for size in one.sizes),
-                    one.id == state.live_version,
-                    one.id == state.live_version and state.held,
-                    one.files is None,
-                    tags.get(one.id, []),
-                    one.summary,
-                )
-                for one in versions.list_versions(connection, most)
-            ]
+            return _described(connection, versions.list_versions(connection, most))
+
+    def live_model(self) -> ModelVersion | None:
+        with self.store.catalog.read() as connection:
+            live = read_state(connection).live_version
+            return _described(connection, [versions.get_version(connection, live)[0]])[0] if live else None
 
     def tag(self, tag: str, version: int | str | None = None) -> int:
         """Keeps a version, the live one by default, with the decisions made so far. Returns its number."""
@@ -112,3 +103,23 @@ class Learning(Part):
         """Ends a rollback. The newest version goes live."""
         with self.store.catalog.write() as connection:
             return versions.release(connection)
+
+
+def _described(connection: Connection, stored: list[versions.Version]) -> list[ModelVersion]:
+    state, tags = read_state(connection), versions.tags_by_version(connection)
+    return [
+        ModelVersion(
+            one.id,
+            datetime.fromtimestamp(one.created, UTC),
+            one.basis.method,
+            one.candidate,
+            one.reason,
+            sum(size > 0 for size in one.sizes),
+            one.id == state.live_version,
+            one.id == state.live_version and state.held,
+            one.files is None,
+            tags.get(one.id, []),
+            one.summary,
+        )
+        for one in stored
+    ]

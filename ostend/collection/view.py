@@ -55,7 +55,7 @@ class View:
         return self.model.describe(self.space.prepare(np.array([vector], np.float32)))
 
     def describe_images(self, ids: Ints) -> Block | None:
-        """Those of `ids` that are present, once each and in no set order; None if none is."""
+        """Those of `ids` that are present, once each and in their order; None if none is."""
         return self.index.lookup(np.asarray(ids, np.int64))
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -91,17 +92,20 @@ class Index:
         return replace(self, hidden=hidden, loose=loose)
 
     def lookup(self, ids: Ints) -> Block | None:
-        """Those of `ids` that are here, in no set order."""
+        """Those of `ids` that are here, once each and in their order; None if none is."""
         blocks = [block for block in self._blocks_of(ids) if len(block)]
-        return Block.join(blocks) if blocks else None
+        if not blocks:
+            return None
+        found = Block.join(blocks)
+        if len(found) == 1:
+            return found
+        distinct, first_places = np.unique(ids, return_index=True)
+        return found[np.argsort(first_places[np.searchsorted(distinct, found.ids)])]
 
     def blocks(self) -> Iterator[Block]:
         """Every image, a bounded number at a time."""
         if self.layout:
-            starts = self.layout.shard_starts
-            yield from (
-                self._visible(self.layout, *ends) for ends in zip(starts[:-1], starts[1:], strict=True)
-            )
+            yield from (self._visible(self.layout, *ends) for ends in pairwise(self.layout.shard_starts))
         yield from self.loose
 
     def search(
@@ -139,10 +143,7 @@ class Index:
             return []
         starts, sizes = layout.cell_starts, self._cell_sizes
         if within == NO_CONCEPT and self.size <= self._budget:
-            return [
-                self._visible(layout, *ends)
-                for ends in zip(layout.shard_starts[:-1], layout.shard_starts[1:], strict=True)
-            ]
+            return [self._visible(layout, *ends) for ends in pairwise(layout.shard_starts)]
         scores, distances = rank(layout.typical)
         if within == NO_CONCEPT:
             order, enough = np.lexsort((distances, -scores)), max(self._budget, 4 * wanted)
