@@ -11,8 +11,9 @@ concepts. A change holds `concept`, its stable id, and any of:
     parent    the concept that it was split from, and `moved`, the images that went with it
 """
 
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -25,18 +26,14 @@ from ostend.learning.contract import NO_CONCEPT
 from ostend.learning.marks import Ruling
 from ostend.storage import log
 
-NAME, MERGE, SPLIT, ACCEPT, CREATE, RULE, LABELS = (
-    "name",
-    "merge",
-    "split",
-    "accept",
-    "create",
-    "rule",
-    "labels",
-)
-KINDS = NAME, MERGE, SPLIT, ACCEPT, CREATE, RULE, LABELS
-ORIGINS = {RULE: "ruled", LABELS: "imported", ACCEPT: "accepted", CREATE: "accepted", SPLIT: "accepted"}
+KINDS = "name", "merge", "split", "accept", "create", "rule", "audit", "labels"
+NAME, MERGE, SPLIT, ACCEPT, CREATE, RULE, AUDIT, LABELS = KINDS
 IMAGE_LISTS = "members", "excluded", "examples", "moved"
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in letter case or spacing are one name."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def locate(sorted_ids: Ints, wanted: Ints) -> tuple[Bools, Ints]:
@@ -60,6 +57,23 @@ class Decisions:
     splits: list[tuple[int, int, Ints]] = field(default_factory=list)  # parent, child, moved images
     mentioned: set[int] = field(default_factory=set)
 
+    @classmethod
+    def of(cls, standing: Iterable[log.Entry]) -> "Decisions":
+        decisions = cls()
+        for entry in standing:
+            decisions.entries[entry.id] = entry
+            for change in entry.body["changes"]:
+                decisions._take(change, entry.id)
+        return decisions
+
+    @cached_property
+    def by_name(self) -> dict[str, list[int]]:
+        """By `name_key`. Only an undo can leave two concepts with one name."""
+        found: dict[str, list[int]] = {}
+        for concept, name in self.names.items():
+            found.setdefault(name_key(name), []).append(concept)
+        return found
+
     def current(self, concept: int) -> int:
         return self.merged.get(concept, concept)
 
@@ -72,16 +86,15 @@ class Decisions:
 
         `concepts` are the stable ids that a model gives them, and `modelled` all that it knows.
         """
-        images, result = np.asarray(images, np.int64), self._merge(np.asarray(concepts, np.int64))
+        images, result = np.asarray(images, np.int64), self.follow_merges(np.asarray(concepts, np.int64))
         if not self.entries:
             return result
-        known = {self.current(concept) for concept in modelled}
         # Until a fit has taken up a concept, the images that it was given stand in for the model.
         for parent, child, moved in self.splits:
-            if self.current(child) not in known:
+            if child not in modelled:
                 result[(result == self.current(parent)) & locate(moved, images)[0]] = self.current(child)
         found, at = locate(self._examples[0], images)
-        waiting = ~np.isin(self._examples[1][at], list(known))
+        waiting = ~np.isin(self._examples[2][at], list(modelled))
         result[np.flatnonzero(found)[waiting]] = self._examples[1][at[waiting]]
         for row in np.flatnonzero(locate(self._excluded_images, images)[0]):
             if result[row] in map(self.current, self.excluded[int(images[row])]):
@@ -103,9 +116,9 @@ class Decisions:
             lists[self.current(concept)][0].append(image)
         for image, concepts in self.excluded.items():
             for concept in set(map(self.current, concepts)):
-                if not self._is_member(image, concept):
+                if not self.is_member(image, concept):
                     lists[concept][1].append(image)
-        for image, concept in zip(*self._examples.tolist(), strict=True):
+        for image, concept in self._examples[:2].T.tolist():
             if image not in self.members and concept not in map(self.current, self.excluded.get(image, ())):
                 lists[concept][2].append(image)
         return tuple(
@@ -113,10 +126,10 @@ class Decisions:
             for concept in sorted(lists)
         )
 
-    def _is_member(self, image: int, concept: int) -> bool:
+    def is_member(self, image: int, concept: int) -> bool:
         return image in self.members and self.current(self.members[image][0]) == concept
 
-    def _merge(self, concepts: Ints) -> Ints:
+    def follow_merges(self, concepts: Ints) -> Ints:
         result = concepts.copy()
         found, at = locate(self._merged[0], concepts)
         result[found] = self._merged[1][at]
@@ -132,7 +145,7 @@ class Decisions:
 
     @cached_property
     def _examples(self) -> Ints:
-        return _columns([(image, self.current(concept)) for image, concept in self.examples.items()], 2)
+        return _columns([(image, self.current(c), c) for image, c in self.examples.items()], 3)
 
     @cached_property
     def _excluded_images(self) -> Ints:
@@ -161,7 +174,7 @@ class Decisions:
         self.members |= dict.fromkeys(change.get("members", ()), (concept, entry))
         for image in change.get("excluded", ()):
             self.excluded.setdefault(image, {})[concept] = entry
-            if self._is_member(image, self.current(concept)):
+            if self.is_member(image, self.current(concept)):
                 del self.members[image]
 
 
@@ -172,12 +185,7 @@ def _columns(rows: list[Any], width: int) -> Ints:
 
 
 def read_decisions(connection: Connection, until: int | None = None) -> Decisions:
-    decisions = Decisions()
-    for entry in log.standing(connection, KINDS, until):
-        decisions.entries[entry.id] = entry
-        for change in entry.body["changes"]:
-            decisions._take(change, entry.id)
-    return decisions
+    return Decisions.of(log.standing(connection, KINDS, until))
 
 
 def read_rulings(connection: Connection, until: int | None = None) -> tuple[Ruling, ...]:

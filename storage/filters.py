@@ -13,11 +13,11 @@ from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, or_, s
 from ostend.arrays import Bools, Ints
 from ostend.errors import OstendError
 from ostend.readers import values
+from ostend.readers.metadata import DATE, NUMBER, TEXT
 from ostend.storage.catalog import batches
 from ostend.storage.conditions import Comparison, Condition, Where, parse_where
 from ostend.storage.metadata import FOLDER, Field, find_field
 from ostend.storage.schema.library import images
-from ostend.storage.schema.metadata import DATE, NUMBER, TEXT
 
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RANGES_A_QUERY = 200  # SQLite nests expressions at most 1,000 deep

@@ -105,18 +105,22 @@ class Retractions:
             return False
         return entry.kind == WITHDRAW or entry.id > self.withdrawn_until.get(entry.user, 0)
 
+    @classmethod
+    def of(cls, in_order: Sequence[Entry]) -> "Retractions":
+        found = cls(set(), {})
+        # Backwards, since an undo can itself be undone.
+        for entry in filter(found.spare, reversed(in_order)):
+            if entry.kind == UNDO:
+                found.cancelled.add(entry.target)
+            elif entry.kind == WITHDRAW and "user" in entry.body:
+                found.withdrawn_until.setdefault(entry.body["user"], entry.id)
+            elif entry.kind == WITHDRAW:
+                found.cancelled.update(entry.body["experiences"])
+        return found
+
 
 def retractions(connection: Connection, until: int | None = None) -> Retractions:
-    found = Retractions(set(), {})
-    # Backwards, since an undo can itself be undone.
-    for entry in filter(found.spare, reversed(read(connection, (WITHDRAW, UNDO), until))):
-        if entry.kind == UNDO:
-            found.cancelled.add(entry.target)
-        elif "user" in entry.body:
-            found.withdrawn_until.setdefault(entry.body["user"], entry.id)
-        else:
-            found.cancelled.update(entry.body["experiences"])
-    return found
+    return Retractions.of(read(connection, (WITHDRAW, UNDO), until))
 
 
 def standing(connection: Connection, kinds: Collection[str], until: int | None = None) -> list[Entry]:

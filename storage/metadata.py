@@ -8,11 +8,12 @@ from typing import Any
 from sqlalchemy import Connection, Subquery, delete, func, insert, null, select, update
 
 from ostend.errors import OstendError, some_of
+from ostend.readers.metadata import DATE, NUMBER, TEXT
 from ostend.readers.tables import plain_name
 from ostend.storage.bulk import insert_rows
 from ostend.storage.catalog import batches
 from ostend.storage.schema.library import PRESENT, contents, images, keys
-from ostend.storage.schema.metadata import DATE, NUMBER, TEXT, cells, fields
+from ostend.storage.schema.metadata import cells, fields
 
 FOLDER = "folder"  # a kind of its own: it matches a key by its beginning
 BUILT_IN = {"folder": FOLDER, "key": TEXT, "date": DATE}

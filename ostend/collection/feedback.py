@@ -1,17 +1,17 @@
 """Recording experiences, and taking them back."""
 
-import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, select
 
 from ostend.collection.base import Part, key_list
 from ostend.collection.entries import as_datetime, author, name_of, refusing, whole_number, write_once
+from ostend.collection.queries import query_picture
+from ostend.encoders import EncoderSpec
 from ostend.errors import OstendError, some_of
 from ostend.readers.feedback import check_sides, read_feedback
 from ostend.readers.problems import BadFile
@@ -23,6 +23,7 @@ from ostend.storage.keys import image_ids, keys_of
 from ostend.storage.schema.log import entries
 
 Keys = str | Iterable[str]
+PICTURE_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ class Feedback(Part):
             state = self.store.state()
             encoded = self.query_vector(image=image, vector=vector, text=text)
             known |= {"vector": encoded.tolist(), "encoder": state.encoder} | ({"text": text} if text else {})
-            picture = None if image is None else _picture(image, state.spec.picture)
+            picture = None if image is None else _picture(image, state.spec)
 
         def body(connection: Connection) -> dict[str, Any]:
             if query is not None:
@@ -206,18 +207,15 @@ def _in_keys(connection: Connection, found: list[Recorded]) -> list[Experience]:
     return [spelled(e) for e in found]
 
 
-def _picture(image: Any, settings: Any) -> bytes:
-    """An outside query's picture as a JPEG without tags, for a later encoder to read."""
-    from ostend.images.decoding import picture_from
-    from ostend.images.thumbnails import large_view
-
-    if isinstance(image, str | os.PathLike):
-        image = Path(image).expanduser().read_bytes()
-    elif not isinstance(image, bytes):
-        file = BytesIO()
-        picture_from(image, settings).pixels.save(file, "BMP")
-        image = file.getvalue()
-    return large_view(image, settings)
+def _picture(image: Any, spec: EncoderSpec) -> bytes:
+    """An outside query's picture without its tags, for a later encoder to read."""
+    file = BytesIO()
+    pixels = query_picture(
+        image, replace(spec, picture=replace(spec.picture, detail=PICTURE_SIDE // 2))
+    ).pixels
+    pixels.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    pixels.save(file, "JPEG", quality=95, subsampling=0)
+    return file.getvalue()
 
 
 def _known_user(connection: Connection, user: str) -> str:

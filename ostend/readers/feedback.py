@@ -8,11 +8,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from ostend.errors import OstendError
 from ostend.readers import values
 from ostend.readers.json_lines import read_objects
-from ostend.readers.problems import BadLine, quoted
+from ostend.readers.problems import BadFile, BadLine, quoted
 from ostend.readers.tables import KEY_COLUMNS, plain_name, read_table
-from ostend.readers.text import Spelling
+from ostend.readers.text import Spelling, existing_file
 
 NAME_LIMIT = 200
 TABLE_SUFFIXES = ".csv", ".tsv", ".tab", ".psv", ".parquet", ".pq", ".parq"
@@ -29,7 +30,7 @@ MARK_COLUMNS = "mark", "relevant", "relevance", "judgement", "judgment", "verdic
 RIGHT = {"right", "positive", "relevant", "correct", "yes", "y", "true", "1", "1.0", "+1", "+"}
 WRONG = {"wrong", "negative", "irrelevant", "incorrect", "no", "n", "false", "0", "0.0", "-1", "-"}
 _FIELD_OF = {alias: name for name, aliases in FIELDS.items() for alias in aliases}
-_LAST_SECOND = 32_503_680_000  # the year 3000
+LAST_SECOND = 32_503_680_000  # the year 3000
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,20 @@ def read_feedback(file: Path, spelling: Spelling) -> FeedbackFile:
     return FeedbackFile(lines, bad, is_table)
 
 
+def read_verdicts(path: Path, encoding: str) -> tuple[list[str], list[str]]:
+    """The right and the wrong keys of an audit's sample. Leaving out the hard ones would bias it."""
+    table = read_table(existing_file(path), KEY_COLUMNS, encoding)
+    keys, marks = (table.columns[table.require(names)] for names in (KEY_COLUMNS, MARK_COLUMNS))
+    rows = list(zip(table.lines, keys, map(str.casefold, marks), strict=True))
+    if bad := [BadLine(line, _neither(mark)) for line, _, mark in rows if mark not in RIGHT | WRONG]:
+        raise BadFile(path, bad)
+    return [key for _, key, mark in rows if mark in RIGHT], [key for _, key, mark in rows if mark in WRONG]
+
+
+def _neither(mark: str) -> str:
+    return f"the mark {quoted(mark)} is neither right nor wrong (yes or no, 1 or 0)"
+
+
 def checked_name(name: object, what: str) -> str:
     """A user's or a concept's name, without the spaces around it."""
     if not isinstance(name, str) or not name.strip():
@@ -95,6 +110,8 @@ def _storable(text: str) -> str:
 def _objects(file: Path, encoding: str, bad: list[BadLine]) -> Iterator[tuple[int, dict[str, Any]]]:
     meanings: dict[str, tuple[str | None, list[str]]] = {}
     for number, given in read_objects(file, encoding, bad):
+        if "ostend_log" in given:
+            raise OstendError(f"{file} is a whole log. `ostend log import` (import_log) reads it.")
         record = {}
         for name, value in given.items():
             if name not in meanings:
@@ -132,9 +149,7 @@ def _rows(file: Path, encoding: str, bad: list[BadLine]) -> Iterator[tuple[int, 
     for number, record, key, mark, identity in zip(table.lines, records, keys, marks, searches, strict=True):
         word = mark.casefold()
         if word and word not in RIGHT | WRONG:
-            bad.append(
-                BadLine(number, f"the mark {quoted(mark)} is neither right nor wrong (yes or no, 1 or 0)")
-            )
+            bad.append(BadLine(number, _neither(mark)))
             continue
         side = "positive" if word in RIGHT else "negative" if word else "shown"
         yield (
@@ -201,7 +216,7 @@ def _time(value: object, times: dict[str, Any]) -> float | None:
     seconds = values.number(value) if isinstance(value, str) else value
     if isinstance(seconds, int | float) and not isinstance(seconds, bool):
         for unit in 1, 1000:  # JavaScript counts milliseconds
-            if 0 <= seconds < _LAST_SECOND * unit:
+            if 0 <= seconds < LAST_SECOND * unit:
                 return seconds / unit
     raise ValueError(f"the time {quoted(value)} is neither a date nor seconds since 1970")
 
