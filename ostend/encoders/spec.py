@@ -78,8 +78,11 @@ def spec_for(
         revision = folder_revision(folder, PUBLISHED[name]) if folder else PUBLISHED[name].revision
     elif isinstance(name, str) and name.startswith(HF_PREFIX) and name != HF_PREFIX:
         picture = PictureSettings(**given, detail=_HF_DETAIL)
-        name, _, wanted = name.partition("@")
-        revision = folder_revision(folder) if folder else hub_revision(name.removeprefix(HF_PREFIX), wanted)
+        model, _, wanted = name.removeprefix(HF_PREFIX).partition("@")
+        if name.removeprefix(HF_PREFIX).startswith(("/", ".", "~")):
+            folder = Path(name.removeprefix(HF_PREFIX)).expanduser().resolve()
+            model = folder.name
+        name, revision = HF_PREFIX + model, folder_revision(folder) if folder else hub_revision(model, wanted)
     else:
         raise OstendError(f"unknown encoder {name!r}: choose dinov2, siglip, classic, hf:<model> or vectors")
     return EncoderSpec(

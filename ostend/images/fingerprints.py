@@ -7,26 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_START_OF_SCAN, _END_OF_IMAGE = 0xDA, b"\xff\xd9"
-_TAG_SEGMENTS = {*range(0xE0, 0xF0), 0xFE}
+from ostend.images.jpeg_layout import TAGS, Segments
 
 
-def jpeg_fingerprint(data: bytes) -> bytes:
-    """Hashes the tables and coded scans, which fix every pixel, so nothing need be decoded.
-
-    What follows the image (a preview, a gain map, a motion photo's video) is left out.
-    """
-    digest, view, at = hashlib.sha256(), memoryview(data), 2
-    while (marker := data[at + 1]) != _START_OF_SCAN or data[at] != 0xFF:
-        if data[at] != 0xFF or marker in (0x00, 0xFF):  # Filler between segments, which decoders skip.
-            at += 1
-            continue
-        end = at + 2 + int.from_bytes(view[at + 2 : at + 4])
-        if marker not in _TAG_SEGMENTS:
-            digest.update(view[at:end])
-        at = end
-    end = data.find(_END_OF_IMAGE, at)
-    digest.update(view[at : end if end > 0 else len(data)])
+def jpeg_fingerprint(segments: Segments) -> bytes:
+    """Hashes the tables and coded scans, which fix every pixel, so nothing need be decoded."""
+    digest = hashlib.sha256()
+    for marker, content in segments:
+        if marker not in TAGS:
+            digest.update(content)
     return digest.digest()
 
 

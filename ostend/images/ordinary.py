@@ -3,17 +3,19 @@
 import warnings
 from collections.abc import Iterator
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from ostend.images.fingerprints import file_fingerprint, jpeg_fingerprint, pixel_fingerprint
 from ostend.images.intensity import from_bands
+from ostend.images.jpeg_layout import Segments
 from ostend.images.picture import PIXEL_LIMIT, Raster, check_size, chosen_frame
 from ostend.images.settings import PictureSettings
-from ostend.images.tags import as_stored, orientation_and_date
+from ostend.images.tags import as_stored, canonically_turned, orientation_and_date
 
 # Pillow's own limit is one for the whole process, and lies below the photos of some phones.
 if Image.MAX_IMAGE_PIXELS:
@@ -39,15 +41,21 @@ def open_image(data: bytes, image_format: str) -> Image.Image:
     return image
 
 
-def read_jpeg(data: bytes, settings: PictureSettings) -> Raster:
-    image = open_image(data, "JPEG")
-    stored_size = image.size
-    # The inverse DCT then runs at a half, a quarter or an eighth of the size.
-    image.draft(None, (settings.detail, settings.detail))
-    image.load()
+def read_jpeg(data: bytes, segments: Segments, settings: PictureSettings) -> Raster:
+    image = cast(JpegImageFile, open_image(data, "JPEG"))
+    stored_size, pixels = image.size, None
+    if min(stored_size) >= 8 * settings.detail:
+        from ostend.images.jpeg_means import block_means  # Loads Numba, which small photos can do without.
+
+        pixels = block_means(image, segments)
+    if pixels is None:
+        # The inverse DCT then runs at a half, a quarter or an eighth of the size.
+        image.draft(None, (settings.detail, settings.detail))
+        image.load()
+        pixels = image
     tags = orientation_and_date(image) if "exif" in image.info or "xmp" in image.info else (None, None)
     return Raster(
-        shown(image, settings), stored_size, jpeg_fingerprint(data), image.info.get("icc_profile"), *tags
+        shown(pixels, settings), stored_size, jpeg_fingerprint(segments), image.info.get("icc_profile"), *tags
     )
 
 
@@ -60,7 +68,9 @@ def read_ordinary(data: bytes, image_format: str, settings: PictureSettings) -> 
         image.load()  # A PNG's tags may follow its pixels, whereas loading a TIFF uses up its orientation.
     orientation, taken = orientation_and_date(image)
     frame = _stored_frame(image)
-    if frames == 1:
+    if image_format == "HEIF":
+        fingerprint = pixel_fingerprint([pixel_values(canonically_turned(frame))])
+    elif frames == 1:
         fingerprint = pixel_fingerprint([pixel_values(frame)])
     elif frames * frame.width * frame.height <= _MOST_FINGERPRINTED_PIXELS:
         fingerprint = pixel_fingerprint(_every_frame(open_image(data, image_format), frames))

@@ -1,5 +1,6 @@
-"""Reads what Pillow would cut down or refuse: TIFFs of any depth, bands and axes, and 16-bit PNGs."""
+"""Reads what Pillow would cut down or refuse: TIFFs of any depth, bands and axes, and deep PNGs and JPEGs."""
 
+import logging
 import math
 from collections.abc import Iterator
 from io import BytesIO
@@ -9,10 +10,11 @@ import imagecodecs
 import numpy as np
 import tifffile
 from numpy.typing import NDArray
-from PIL import ImageOps
+from PIL import Image, ImageOps
 
-from ostend.images.fingerprints import pixel_fingerprint
+from ostend.images.fingerprints import jpeg_fingerprint, pixel_fingerprint
 from ostend.images.intensity import from_bands
+from ostend.images.jpeg_layout import frame_header, is_whole, segments_of
 from ostend.images.ordinary import open_image, read_ordinary
 from ostend.images.picture import PIXEL_LIMIT, Raster, UnreadableImage, check_size, chosen_frame
 from ostend.images.settings import PictureSettings
@@ -23,13 +25,29 @@ _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 # Over all bands and frames, once decompressed.
 VALUE_LIMIT = 8 * PIXEL_LIMIT
 
+# Their remarks name no file. With no handler at all, Python would print them amid the progress display.
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).addHandler(logging.NullHandler())
+
 
 def read_deep_png(data: bytes, settings: PictureSettings) -> Raster:
     header = open_image(data, "PNG")
+    if getattr(header, "is_animated", False):
+        return read_ordinary(data, "PNG", settings)
     values = np.atleast_3d(imagecodecs.png_decode(data))
     image = from_bands(values, settings, has_alpha=values.shape[2] in (2, 4))
     profile = header.info.get("icc_profile")
     return Raster(image, image.size, pixel_fingerprint([values]), profile, *orientation_and_date(header))
+
+
+def read_deep_jpeg(data: bytes, settings: PictureSettings) -> Raster:
+    segments = segments_of(data)
+    header = frame_header(segments)
+    check_size(header.width, header.height)
+    if not is_whole(segments):
+        raise UnreadableImage("cut off or damaged JPEG file: it has no end")
+    image = from_bands(np.atleast_3d(imagecodecs.jpeg8_decode(data)), settings, has_alpha=False)
+    return Raster(image, image.size, jpeg_fingerprint(segments))
 
 
 def read_tiff(data: bytes, settings: PictureSettings) -> Raster:
@@ -43,6 +61,10 @@ def read_tiff(data: bytes, settings: PictureSettings) -> Raster:
         values = frames[chosen_frame(settings.frame, len(frames))]
         has_alpha = bool(page.extrasamples) and page.extrasamples[-1] in _ALPHA and values.shape[2] in (2, 4)
         image = from_bands(values, settings, has_alpha, page.nodata if "GDAL_NODATA" in page.tags else None)
+        if image.mode in ("LA", "RGBA") and page.extrasamples[-1] == tifffile.EXTRASAMPLE.ASSOCALPHA:
+            image = Image.frombytes(
+                image.mode.replace("A", "a"), image.size, image.tobytes()
+            )  # Premultiplied.
         if page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and image.mode == "L":
             image = ImageOps.invert(image)
         camera = page.tags.valueof("ExifTag", {})
@@ -66,7 +88,7 @@ def _holds_measurements(page: tifffile.TiffPage, tiff: tifffile.TiffFile) -> boo
 
 
 def _stacks(tiff: tifffile.TiffFile) -> Iterator[NDArray[Any]]:
-    """Each series as (frames, height, width, bands): channels are bands; depth, time and the rest are frames."""
+    """Each series as (frames, height, width, bands): channels are bands, and all other axes frames."""
     if (count := sum(series.size for series in tiff.series)) > VALUE_LIMIT:
         raise UnreadableImage(
             f"too large: {count:,} values in its bands and frames, and the limit is {VALUE_LIMIT:,}"
@@ -79,3 +101,6 @@ def _stacks(tiff: tifffile.TiffFile) -> Iterator[NDArray[Any]]:
         values = series.asarray(maxworkers=1).reshape(shape)
         values = np.moveaxis(values, [rows, columns, *bands], range(-2 - len(bands), 0))
         yield values.reshape(-1, shape[rows], shape[columns], math.prod(shape[axis] for axis in bands))
+
+
+READERS = {"JPEG": read_deep_jpeg, "PNG": read_deep_png, "TIFF": read_tiff}

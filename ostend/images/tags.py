@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+import numpy as np
 from PIL import ExifTags, Image
 
 _TO_UPRIGHT: dict[object, Image.Transpose] = {
@@ -25,6 +26,17 @@ def upright(image: Image.Image, orientation: object) -> Image.Image:
 def as_stored(image: Image.Image, orientation: object) -> Image.Image:
     """Undoes `upright`."""
     return upright(image, _OPPOSITE.get(orientation, orientation))
+
+
+def canonically_turned(image: Image.Image) -> Image.Image:
+    """The same for all eight orientations of an image: libheif applies a file's rotation without telling."""
+    grid = np.asarray(image)
+    across = grid.swapaxes(0, 1)
+    views = [grid, grid[:, ::-1], grid[::-1, ::-1], grid[::-1]]
+    views += [across, across[:, ::-1], across[::-1, ::-1], across[::-1]]
+    # A few rows are enough to choose among them.
+    samples = [(view.shape, view[:: len(view) // 8 + 1].tobytes()) for view in views]
+    return upright(image, 1 + samples.index(min(samples)))
 
 
 def orientation_and_date(image: Image.Image) -> tuple[object, datetime | None]:
