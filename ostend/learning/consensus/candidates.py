@@ -1,0 +1,193 @@
+"""The candidates of a round, and the refit of its winner to the whole log. Each job runs on a worker."""
+
+import zlib
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from ostend.arrays import Bundle
+from ostend.errors import OstendError
+from ostend.learning.consensus.finishing import finish, resume
+from ostend.learning.consensus.fitting import Fit, Ground, Settings, advance, start
+from ostend.learning.consensus.holdout import Exam, training_log
+from ostend.learning.consensus.model import ConsensusModel, Ranking, arrays_of, from_arrays
+from ostend.learning.consensus.restructuring import misfits
+from ostend.learning.consensus.survey import Survey, survey
+from ostend.learning.consensus.teaching import Shape
+from ostend.learning.contract import Model, Problem, Round, Workers
+from ostend.learning.marks import Marks
+from ostend.learning.plain import PlainNeighbours
+
+PLAIN, USUAL = "plain", "usual"
+VARIANTS = {
+    USUAL: Settings(),
+    "sharp": Settings(Shape(shrinkage=0.05, dimensions=64), merge_evidence=2.5),
+    "soft": Settings(Shape(shrinkage=0.7, dimensions=128), merge_evidence=8.0),
+}
+RANKINGS = (Ranking(0.01, 0.2), Ranking(0.1, 0.7), Ranking(0.3, 2.0))
+OPENING_ITERATIONS = 2
+MOST_ANCHORS = 2048
+MOST_COUNTS = 4
+# Shares of the images and experiences that may change before appearance is taught again, and before
+# everything is fitted anew. Both cost a fixed share of the work on a growing collection.
+RETEACH, RESTART = 0.05, 0.4
+
+
+def fit_round(problem: Problem, workers: Workers) -> Round:
+    _check(problem)
+    previous, live = problem.previous, warm_model(problem)
+    earlier = from_arrays(Survey, previous.state.arrays) if previous else None
+    [surveyed] = workers(_survey, problem, [earlier])
+    training = replace(problem, marks=training_log(problem.marks), previous=None, live=None)
+    held_out = problem.marks.select(~np.isin(problem.marks.ids, training.marks.ids))
+    name = live.facts["fit"]["name"] if live else ""
+    if previous and isinstance(last := previous.candidates.get(name), ConsensusModel):
+        models = workers(_refresh, training, [last], surveyed, held_out)
+    else:
+        [opening] = workers(_open, training, [surveyed])
+        names = list(VARIANTS) if Exam.is_possible(held_out) else [USUAL]
+        counts = sorted(problem.components or (), key=lambda count: abs(count - opening.concept_count))
+        items = [(USUAL, count) for count in counts[:MOST_COUNTS]] or [(name, None) for name in names]
+        models = workers(_vary, training, items, surveyed, opening, held_out)
+    candidates: dict[str, Model] = {model.facts["fit"]["name"]: model for model in models}
+    state = Bundle(arrays_of(surveyed) | {"trained": training.marks.ids}, {"users": models[0].facts["users"]})
+    return Round({**candidates, PLAIN: PlainNeighbours()}, state)
+
+
+def refit(
+    problem: Problem, winner: ConsensusModel, state: Bundle, live: ConsensusModel | None
+) -> ConsensusModel:
+    """The winner on the whole log: from the live model if the round was warm, and with more anchors."""
+    ground, history = Ground.of(problem, from_arrays(Survey, state.arrays)), winner.facts["fit"]
+    usual = _settings(history)
+    voted = len(np.unique(ground.votes.images)) + ground.votes.ruled.nnz
+    final = replace(
+        usual, shape=replace(usual.shape, anchors=min(max(voted, usual.shape.anchors), MOST_ANCHORS))
+    )
+    if live and history["warm"]:
+        fit, history = _catch_up(ground, live, [usual, final])
+    else:
+        fit, history = (
+            resume(ground, winner),
+            history | {"started": _extent(problem), "taught": _extent(problem)},
+        )
+        for settings in [usual, final] if len(problem.marks) else [final]:
+            fit = advance(ground, fit, settings)
+    return finish(ground, fit, history["count"], winner.ranking, history)
+
+
+def warm_model(problem: Problem) -> ConsensusModel | None:
+    """The live model, if little enough has changed to go on from it."""
+    model = problem.live.model if problem.live else None
+    if not isinstance(model, ConsensusModel) or not honours(model, problem) or problem.components:
+        return None
+    return model if _change(model.facts["fit"]["started"], problem) <= RESTART else None
+
+
+def honours(model: Model, problem: Problem) -> bool:
+    """Whether it was fitted under today's rulings and asked counts."""
+    if isinstance(model, ConsensusModel):
+        return bool(model.facts["fit"]["demands"] == _demands(problem))
+    return not problem.rulings and not problem.components
+
+
+def _check(problem: Problem) -> None:
+    if problem.options:
+        raise OstendError(f"The consensus method has no settings, so leave out {', '.join(problem.options)}.")
+    if problem.components and max(problem.components) < len(problem.rulings):
+        raise OstendError(
+            f"Curators have settled {len(problem.rulings)} concepts, so there cannot be only "
+            f"{max(problem.components)}. Ask for more components, or merge concepts first."
+        )
+
+
+def _survey(problem: Problem, earlier: Survey | None) -> Survey:
+    return survey(problem.rows, problem.seed, earlier)
+
+
+def _open(problem: Problem, surveyed: Survey) -> ConsensusModel:
+    """The first iterations, which all candidates share."""
+    ground = Ground.of(problem, surveyed)
+    fit = start(ground, VARIANTS[USUAL])
+    for _ in range(OPENING_ITERATIONS - 1 if len(problem.marks) else 0):
+        fit = advance(ground, fit, VARIANTS[USUAL])
+    return finish(ground, fit, None, None, {})
+
+
+def _vary(
+    problem: Problem, item: tuple[str, int | None], surveyed: Survey, opening: ConsensusModel, held_out: Marks
+) -> ConsensusModel:
+    (variant, count), ground = item, Ground.of(problem, surveyed)
+    settings = replace(VARIANTS[variant], least_concepts=count or 1)
+    history = {
+        "name": f"{count} concepts" if count else variant,
+        "settings": asdict(settings),
+        "count": count,
+        "demands": _demands(problem),
+        "started": _extent(problem),
+        "taught": _extent(problem),
+        "warm": False,
+    }
+    return _ranked(ground, advance(ground, resume(ground, opening), settings), history, held_out)
+
+
+def _refresh(problem: Problem, last: ConsensusModel, surveyed: Survey, held_out: Marks) -> ConsensusModel:
+    ground = Ground.of(problem, surveyed)
+    return _ranked(ground, *_catch_up(ground, last, [_settings(last.facts["fit"])]), held_out)
+
+
+def _catch_up(ground: Ground, model: ConsensusModel, steps: list[Settings]) -> tuple[Fit, dict[str, Any]]:
+    """One E-step takes in a few new marks. Appearance is taught again once there is more for it to learn."""
+    problem, fit, history = ground.problem, resume(ground, model), model.facts["fit"] | {"warm": True}
+    unexplained = problem.marks.revisions[misfits(ground.votes, fit.beliefs, fit.weights)]
+    examples = fit.lesson.examples.ids
+    if (
+        _change(history["taught"], problem) > RETEACH
+        or (unexplained > history["taught"]["revision"]).any()
+        or not np.isin(examples[examples >= 0], problem.rows.ids).all()
+    ):
+        for settings in steps:
+            fit = advance(ground, fit, settings)
+        history["taught"] = _extent(problem)
+    return fit, history
+
+
+def _ranked(ground: Ground, fit: Fit, history: dict[str, Any], held_out: Marks) -> ConsensusModel:
+    """The model, with the weights of concept and distance that order the held-out marks best."""
+    model = finish(ground, fit, history["count"], RANKINGS[0], history)
+    exam = Exam.of(held_out, ground.problem.rows, model.facts["users"])
+    described = exam.trials.describe(model)
+    options = [replace(model, ranking=ranking) for ranking in RANKINGS]
+    means = [exam.mean(exam.trials.scores(option, described)) for option in options]
+    return options[int(np.argmax(np.nan_to_num(means)))]
+
+
+def _settings(history: dict[str, Any]) -> Settings:
+    return Settings(**history["settings"] | {"shape": Shape(**history["settings"]["shape"])})
+
+
+def _demands(problem: Problem) -> int:
+    sides = [side for one in problem.rulings for side in (one.members, one.examples, one.excluded)]
+    numbers = np.concatenate([np.r_[len(side), side] for side in [problem.components or (), *sides]])
+    return zlib.crc32(numbers.astype(np.int64).tobytes())
+
+
+def _extent(problem: Problem) -> dict[str, int]:
+    marks, ids = problem.marks, problem.rows.ids
+    revision = int(marks.revisions.max(initial=0))
+    return {"experiences": len(marks), "revision": revision, "images": len(ids), "last_image": int(ids[-1])}
+
+
+def _change(then: dict[str, int], problem: Problem) -> float:
+    """The share of the experiences, or of the images, that are new, changed or gone since then."""
+    marks, ids = problem.marks, problem.rows.ids
+    old_experiences, old_images = (
+        np.sum(marks.revisions <= then["revision"]),
+        np.sum(ids <= then["last_image"]),
+    )
+    return max(
+        (len(marks) - old_experiences + abs(then["experiences"] - old_experiences))
+        / max(then["experiences"], 1),
+        (len(ids) - old_images + abs(then["images"] - old_images)) / then["images"],
+    )

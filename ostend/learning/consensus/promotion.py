@@ -1,0 +1,67 @@
+"""Which model goes live."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ostend.arrays import Bundle
+from ostend.learning.consensus.candidates import PLAIN, honours, refit, warm_model
+from ostend.learning.consensus.holdout import Exam, Lead
+from ostend.learning.consensus.model import ConsensusModel
+from ostend.learning.contract import Model, Problem, Round, Verdict, Workers
+from ostend.learning.plain import PlainNeighbours
+
+MARGIN = 2.0  # standard errors
+
+
+def unseen_exam(problem: Problem, state: Bundle, after: int = -1) -> Exam:
+    """On the experiences that the round was not fitted to, and that changed after this revision."""
+    marks = problem.marks
+    unseen = marks.select(~np.isin(marks.ids, state.arrays["trained"]) & (marks.revisions > after))
+    return Exam.of(unseen, problem.rows, state.facts["users"])
+
+
+def choose(
+    problem: Problem, fitted: Round, scores: Mapping[str, float], workers: Workers, named: bool
+) -> Verdict:
+    learned = {name: model for name, model in fitted.candidates.items() if isinstance(model, ConsensusModel)}
+    name = max(learned, key=lambda name: np.nan_to_num(scores.get(name, np.nan)))
+    live, bare = problem.live, replace(problem, previous=None, live=None)
+    rivals: list[tuple[Model, int]] = [(PlainNeighbours(), -1)]
+    if live and not named and honours(live.model, problem):
+        rivals.append((live.model, live.seen))
+    over_plain, *over_live = workers(_lead, bare, rivals, learned[name], fitted.state)
+    ranks, reason = _against_plain(problem, over_plain)
+    # Plain neighbours may always take over from a live model that it is not known to be worse than.
+    if ranks and over_live and over_live[0].errors < -MARGIN:
+        return Verdict(name, None, f"The live model stays: it orders {_count(over_live[0])} better.")
+    winner = learned[name] if ranks else replace(learned[name], ranking=None)
+    [model] = workers(refit, bare, [winner], fitted.state, warm_model(problem))
+    return Verdict(name if ranks else PLAIN, model, reason)
+
+
+def _lead(problem: Problem, rival: tuple[Model, int], challenger: Model, state: Bundle) -> Lead:
+    model, seen = rival
+    exam = unseen_exam(problem, state, seen)
+    return exam.lead(exam.trials.scores(challenger), exam.trials.scores(model))
+
+
+def _against_plain(problem: Problem, lead: Lead) -> tuple[bool, str]:
+    """Whether what was learned should rank, and why."""
+    live = problem.live.model if problem.live else None
+    holding = isinstance(live, ConsensusModel) and live.ranking is not None
+    if lead.errors > (0 if holding else MARGIN):
+        return True, f"It orders {_count(lead)} better than plain neighbours do, by {lead.mean:.3f}."
+    if lead.errors > -MARGIN and any(len(ruling.members) for ruling in problem.rulings):
+        return (
+            True,
+            "It follows the curators' labels, and the log does not show plain neighbours to be better.",
+        )
+    if not lead.errors:
+        return False, "Plain neighbours rank: there are too few experiences to show that anything is better."
+    return False, f"Plain neighbours rank: on {_count(lead)} no candidate is better beyond sampling error."
+
+
+def _count(lead: Lead) -> str:
+    return f"{lead.experiences:,} held-out experiences"

@@ -1,0 +1,203 @@
+"""The M-step for appearance: the projection, the components, the anchors' ballots and their blend."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+from scipy.optimize import minimize
+
+from ostend.arrays import Floats, Ints
+from ostend.learning.consensus.appearance import (
+    Appearance,
+    Projection,
+    blocks,
+    closeness,
+    squared_distances,
+    terms,
+)
+from ostend.learning.consensus.votes import best_in_each
+from ostend.mixture.kernel import accumulate_top
+from ostend.mixture.parameters import Form, softmax
+from ostend.mixture.statistics import Statistics, spread
+
+MOST_EXAMPLES = 32_768
+LAYERS = 3  # the most components of one concept
+COMPONENT_IMAGES = 40
+RIDGE = 0.1
+WIDTH = 1.5
+# The weights of the three terms, of the log of a concept's size, and the log odds against clutter.
+USUAL_BLEND = np.array([4.0, 0.7, 1.0, 0.0, 0.0])
+BLEND_VALUES = 300_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    shrinkage: float = 0.3
+    dimensions: int = 96
+    anchors: int = 512
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The labelled images that appearance is fitted to. Any first few are spread over all concepts."""
+
+    ids: Ints  # (n,)
+    targets: sp.csr_array  # (n, k) memberships
+    weights: Floats  # (n,) how surely each is labelled at all
+    concepts: Ints  # (n,) the likeliest
+
+    @classmethod
+    def of(cls, ids: Ints, labels: sp.csr_array, priority: Floats) -> "Examples":
+        """`labels` (images, k) has rows that sum to at most 1. `priority` (images,) is a random order."""
+        weights, entries = labels.sum(axis=1), labels.tocoo()
+        best = best_in_each(entries.row, entries.data)
+        best = best[weights[entries.row[best]] > 0.1]
+        best = best[np.lexsort((priority[entries.row[best]], entries.col[best]))]
+        images, concepts = entries.row[best], entries.col[best]
+        place = np.arange(len(images)) - np.searchsorted(concepts, concepts)
+        # Between a share by size, which starves rare concepts, and equal shares, which starve varied ones.
+        order = np.argsort(place / np.sqrt(np.bincount(concepts)[concepts]), kind="stable")[:MOST_EXAMPLES]
+        images, weights = images[order], weights[images[order]]
+        targets = sp.csr_array(labels[images] / weights[:, None], dtype=np.float32)
+        return cls(ids[images], targets, weights.astype(np.float32), concepts[order])
+
+    def statistics(self, rows: Floats, layers: Ints | int = 0, form: Form = "tied") -> Statistics:
+        count = self.targets.shape[1]
+        components = self.concepts + count * layers
+        total = count * (int(np.max(layers)) + 1)
+        return accumulate_top(rows, components[:, None], self.weights[:, None], total, form)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """An appearance, and what it takes to judge each of its examples as if that one had been left out.
+
+    An image that voted for its own label would confirm every mistake.
+    """
+
+    projection: Projection
+    appearance: Appearance
+    examples: Examples
+    leverage: Floats  # (n,) each example's part in its own vote
+    stretch: Floats  # (n, layers) how much farther, squared, its concept's components would lie without it
+
+    def left_out(self, points: Floats, examples: Ints) -> tuple[Floats, Floats]:
+        """The vote and the component distances. `examples` gives each point's row, or -1 for a stranger."""
+        vote, distances = (
+            self.appearance.vote(self.appearance.closeness(points)),
+            self.appearance.component_distances(points),
+        )
+        rows = np.flatnonzero(examples >= 0)
+        own, leverage = examples[rows], self.leverage[examples[rows], None]
+        vote[rows] = (vote[rows] - leverage * self.examples.targets[own].toarray()) / (1 - leverage)
+        concepts = self.examples.concepts[own]
+        distances[rows, :, concepts] = (distances[rows, :, concepts] + 1e-3) * self.stretch[own]
+        return vote, distances
+
+
+def _fit_projection(examples: Examples, vectors: Floats, shape: Shape, spherical: bool) -> Projection:
+    """Whiten by the shrunk within-concept covariance, and keep the directions of greatest total variance."""
+    statistics, width = examples.statistics(vectors), vectors.shape[1]
+    size = statistics.counts.sum()
+    centre = statistics.counts @ statistics.means / size
+    between = spread(statistics.counts, statistics.means - centre, "tied")
+    # Few examples cannot pin a covariance down, whatever the setting.
+    shrinkage = shape.shrinkage + (1 - shape.shrinkage) * width / (width + size)
+    level = (np.trace(statistics.scatter) + 1e-3 * np.trace(between)) / width or 1.0
+    within = (1 - shrinkage) * statistics.scatter + shrinkage * level * np.eye(width)
+    axes = scipy.linalg.eigh(statistics.scatter + between, within)[1][:, ::-1][:, : shape.dimensions]
+    axes *= np.sqrt(size)
+    projection = Projection(
+        centre.astype(np.float32),
+        np.ascontiguousarray(axes, np.float32),
+        np.array(float(spherical), np.float32),
+    )
+    scale = np.float32(1 / _neighbourhood(projection(vectors[:2048])))
+    return Projection(projection.centre, projection.axes * scale, projection.radius * scale)
+
+
+def _neighbourhood(points: Floats) -> float:
+    distances = np.sort(squared_distances(points[:256], points), axis=1)
+    typical = np.median(distances[:, min(20, len(points) - 1)])
+    # Duplicates can make every neighbourhood empty.
+    return float(np.sqrt(WIDTH * max(typical, 0.01 * distances.mean()))) or 1.0
+
+
+def teach(
+    examples: Examples, vectors: Floats, evidence: sp.csr_array, shape: Shape, spherical: bool
+) -> Lesson:
+    """`evidence` (n, k) is what the votes say of each example: the blend is the one that predicts it best."""
+    projection = _fit_projection(examples, vectors, shape, spherical)
+    points = projection(vectors)
+    anchors = points[: shape.anchors]
+    ballots, leverage = _regress(examples, points, anchors)
+    means, stretch = _components(examples, points)
+    sizes = np.log1p(examples.targets.T @ examples.weights)
+    sizes = (sizes - sizes.mean()).astype(np.float32)
+    lesson = Lesson(
+        projection, Appearance(anchors, ballots, means, USUAL_BLEND[:3], sizes), examples, leverage, stretch
+    )
+    voted = np.flatnonzero(np.diff(evidence.indptr))
+    voted = voted[:: 1 + len(voted) * len(sizes) // BLEND_VALUES]
+    features = [*terms(*lesson.left_out(points[voted], voted)), sizes, np.float32(1)]
+    blend = _fit_blend(np.stack(np.broadcast_arrays(*features)), evidence[voted].toarray()).astype(np.float32)
+    appearance = replace(lesson.appearance, blend=blend[:3], offsets=blend[3] * sizes + blend[4])
+    return replace(lesson, appearance=appearance)
+
+
+def _regress(examples: Examples, points: Floats, anchors: Floats) -> tuple[Floats, Floats]:
+    """Kernel ridge regression of the memberships on the anchors (Nystroem): ballots and leverages."""
+    jitter = 1e-3 * np.eye(len(anchors), dtype=np.float32)
+    # Whitened by the anchors' own kernel, the normal equations are well enough conditioned for float32.
+    root = scipy.linalg.cholesky(closeness(squared_distances(anchors, anchors)) + jitter, lower=True)
+    scale = np.sqrt(examples.weights)[:, None]
+    features = np.empty((len(points), len(anchors)), np.float32)
+    for block in blocks(len(points), len(anchors) // 8):
+        kernel = closeness(squared_distances(points[block], anchors)) * scale[block]
+        features[block] = _solve(root, kernel.T).T
+    normal = scipy.linalg.cholesky(features.T @ features + RIDGE * 1e3 * jitter, lower=True)
+    moments = ((examples.targets * scale).T @ features).T
+    ballots = _solve(root, _solve(normal, _solve(normal, moments), "T"), "T")
+    whitened = _solve(normal, features.T)
+    return np.ascontiguousarray(ballots), np.minimum(np.einsum("ij,ij->j", whitened, whitened), 0.99)
+
+
+def _solve(lower: Floats, right: Floats, transposed: str = "N") -> Floats:
+    """Overwrites `right`."""
+    return scipy.linalg.solve_triangular(lower, right, transposed, True, overwrite_b=True, check_finite=False)
+
+
+def _components(examples: Examples, points: Floats) -> tuple[Floats, Floats]:
+    """Hard EM within each concept, on as many components as its size bears: means and `Lesson.stretch`."""
+    concepts, count = examples.concepts, examples.targets.shape[1]
+    allowed = np.clip(np.bincount(concepts, minlength=count) // COMPONENT_IMAGES, 1, LAYERS)
+    layers = np.arange(len(points)) % allowed[concepts]
+    for _ in range(4):
+        fitted = layers
+        statistics = examples.statistics(points, fitted, "spherical")
+        sizes = statistics.counts.reshape(-1, count)
+        source = np.where(sizes > 0, np.arange(len(sizes))[:, None], sizes.argmax(axis=0))
+        means = statistics.means.reshape(len(sizes), count, -1)[source, np.arange(count)].astype(np.float32)
+        layers = np.argmin([np.square(points - layer[concepts]).sum(axis=1) for layer in means], axis=0)
+    means[:, sizes.sum(axis=0) == 0] = 1e3  # a concept with no example is far from everything
+    size = sizes[fitted, concepts]
+    stretch = np.square(size / np.maximum(size - examples.weights, 1e-3))
+    return means, np.where(source[:, concepts] == fitted, stretch, 1).T.astype(np.float32)
+
+
+def _fit_blend(features: Floats, evidence: Floats) -> Floats:
+    """The weights under which the examples' votes are likeliest, given only the other examples."""
+    flat, evidence = features.reshape(len(features), -1), np.clip(evidence, -30, 30).astype(np.float32)
+    clutter = np.zeros((len(evidence), 1), np.float32)
+
+    def cost(blend: Floats) -> tuple[float, Floats]:
+        logits = (blend.astype(np.float32) @ flat).reshape(evidence.shape)
+        both = np.stack([np.hstack([logits + heard, clutter]) for heard in (0, evidence)])
+        shares = softmax(both)
+        before, after = (both.max(axis=2) - np.log(shares.max(axis=2))).sum(axis=1, dtype=float)
+        gap = blend - USUAL_BLEND
+        return before - after + gap @ gap / 2, flat @ (shares[0] - shares[1])[:, :-1].ravel() + gap
+
+    bounds = [(0, None)] * 3 + [(-1, 1), (None, None)]
+    return minimize(cost, USUAL_BLEND, jac=True, bounds=bounds, options={"maxiter": 40, "ftol": 1e-6}).x

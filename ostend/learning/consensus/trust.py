@@ -1,0 +1,72 @@
+"""How far each user's votes are to be believed (Dawid and Skene)."""
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ostend.arrays import Floats
+from ostend.learning.consensus.votes import PASSED, QUERY, Votes
+
+QUERY_WEIGHT = np.log(100)  # whoever marks badly still knows what they asked with
+WITNESSES = 4
+NEWCOMER_ERRORS = 0.1
+PRIOR_VOTES = 8  # a user's rates start as the crowd's, with the weight of this many votes
+HEAVIEST = np.log(60)
+
+
+def first_weights(votes: Votes, rng: np.random.Generator) -> Floats:
+    """(users, 4) log likelihood ratios before there are concepts.
+
+    Each experience is checked against a few others that called its query right, and so should be after
+    the same thing. Without this anchor a contrary user passes for a careful one with other interests.
+    """
+    signs = votes.table(np.array([-1.0, 1, 0, 0])[votes.says])
+    by_image, queries = signs.maximum(0).tocsc(), np.repeat(np.flatnonzero(votes.says == QUERY), WITNESSES)
+    starts, ends = by_image.indptr[votes.images[queries]], by_image.indptr[votes.images[queries] + 1]
+    heard = ends > starts
+    mine, theirs = votes.owners[queries[heard]], by_image.indices[rng.integers(starts[heard], ends[heard])]
+    both = signs[mine] * signs[theirs]
+    agreed, shared = both.sum(axis=1), abs(both).sum(axis=1)
+    margin, heard_of = (
+        np.bincount(votes.users[mine], total / np.maximum(shared, 5), votes.user_count)
+        for total in (agreed, shared)
+    )
+    prior = 1 - 2 * NEWCOMER_ERRORS
+    crowd = max((margin.sum() + 2 * prior) / (heard_of.sum() + 2), 0.2)
+    agreement = (margin + 3 * crowd) / (heard_of + 3)
+    # Those who agree best set the scale: the witnesses err too.
+    reliability = prior * np.clip(agreement / np.quantile(np.r_[agreement, crowd], 0.75).clip(crowd), -1, 1)
+    weight = logit((1 + reliability) / 2)
+    return np.column_stack([-weight, weight, np.zeros_like(weight), np.full_like(weight, QUERY_WEIGHT)])
+
+
+def estimate_rates(votes: Votes, inside: Floats, weights: Floats) -> Floats:
+    """(users, 2, 3) the chance of WRONG, RIGHT and PASSED for an image outside and inside what is sought.
+
+    `inside` (m,) is the chance that each vote's image is in what its experience sought, that vote aside.
+    """
+    cells, odds = votes.users[votes.owners] * 4 + votes.says, logit(np.clip(inside, 1e-4, 1 - 1e-4))
+    newcomer = np.array(
+        [[1 - NEWCOMER_ERRORS, NEWCOMER_ERRORS, 0.01], [NEWCOMER_ERRORS, 1 - NEWCOMER_ERRORS, 0.01]]
+    )
+    for _ in range(3):
+        within = expit(odds + weights.ravel()[cells])
+        sides = [
+            np.bincount(cells, side, votes.user_count * 4).reshape(-1, 4) for side in (1 - within, within)
+        ]
+        counts = np.stack(sides, axis=1)[..., :QUERY]
+        crowd = _shares(counts.sum(axis=0) + 4 * PRIOR_VOTES * newcomer)
+        rates = _shares(counts + PRIOR_VOTES * crowd)
+        weights = weights_of(rates)
+    return rates
+
+
+def weights_of(rates: Floats) -> Floats:
+    """(users, 4) the log likelihood ratio of each thing that a user may say of an image."""
+    weights = np.clip(np.log(rates[:, 1] / rates[:, 0]), -HEAVIEST, HEAVIEST)
+    # That an image was passed over is only a guess.
+    weights[:, PASSED] = np.clip(weights[:, PASSED], -0.7, 0)
+    return np.column_stack([weights, np.full(len(weights), QUERY_WEIGHT)])
+
+
+def _shares(counts: Floats) -> Floats:
+    return counts / counts.sum(axis=-1, keepdims=True)

@@ -1,0 +1,115 @@
+"""The log and the rulings as tables over the images that a fit works with."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from ostend.arrays import Floats, Ints
+from ostend.learning.marks import NO_IMAGE, Marks, Ruling
+from ostend.learning.ranking_score import passed_over, query_vectors
+from ostend.learning.rows import Partition, Rows
+
+T = TypeVar("T")
+WRONG, RIGHT, PASSED, QUERY = range(4)  # what an experience says of an image
+# Log likelihood ratios. No number of marks reaches a member's, and hardly any an example's.
+MEMBER, EXAMPLE = 1e6, 1e3
+
+
+@dataclass(frozen=True)
+class RowsAndQueries:
+    """The collection's rows after the vectors of outside queries, each numbered minus its experience's id.
+
+    An outside query is one more example of what its experience sought, and so is treated as an image.
+    """
+
+    rows: Rows
+    queries: Partition
+
+    @classmethod
+    def of(cls, rows: Rows, marks: Marks) -> "RowsAndQueries":
+        outside = marks.select(marks.queries == NO_IMAGE)
+        known, vectors = query_vectors(outside, rows)
+        return cls(rows, Partition(-outside.ids[known][::-1], vectors[::-1]))
+
+    def map(self, step: Callable[..., T], *args: Any) -> list[T]:
+        return [step(self.queries, *args), *self.rows.map(step, *args)]
+
+    def take(self, ids: Ints) -> Floats:
+        vectors = np.empty((len(ids), self.rows.width), np.float32)
+        vectors[ids < 0] = self.queries.vectors[np.searchsorted(self.queries.ids, ids[ids < 0])]
+        if (ids >= 0).any():
+            vectors[ids >= 0] = self.rows.take(ids[ids >= 0])
+        return vectors
+
+
+@dataclass(frozen=True)
+class Votes:
+    """One vote for each mark, query and image passed over. Images are rows of `ids`."""
+
+    ids: Ints  # (n,) ascending: outside queries, then every image that is voted on, ruled on or sampled
+    owners: Ints  # (m,) experiences
+    images: Ints  # (m,)
+    says: Ints  # (m,) WRONG, RIGHT, PASSED or QUERY
+    users: Ints  # (e,)
+    user_count: int
+    ruled: sp.csr_array  # (n, rulings) log likelihood ratios. Concept r is ruling r's.
+
+    @classmethod
+    def of(cls, marks: Marks, rulings: Sequence[Ruling], rows: RowsAndQueries, sample: Ints) -> "Votes":
+        outside = rows.queries.ids
+        passing, passed = passed_over(marks, rows.rows)
+        owners = np.r_[marks.owners, passing, np.searchsorted(marks.ids, -outside)]
+        images = np.r_[marks.images, passed, outside]
+        marked = np.where(marks.images == marks.queries[marks.owners], QUERY, marks.right)
+        says = np.r_[marked, np.full(len(passed), PASSED), np.full(len(outside), QUERY)]
+        settled = [side for one in rulings for side in (one.members, one.examples, one.excluded)]
+        ruled_ids = np.concatenate([np.empty(0, np.int64), *settled]).astype(np.int64)
+        ids = np.unique(np.r_[images, ruled_ids, sample])
+        side = np.repeat(np.arange(len(settled)), [len(some) for some in settled])
+        ratios = np.array([MEMBER, EXAMPLE, -MEMBER])[side % 3]
+        ruled = sp.csr_array((ratios, (np.searchsorted(ids, ruled_ids), side // 3)), (len(ids), len(rulings)))
+        images = np.searchsorted(ids, images)
+        return cls(ids, owners, images, says, marks.users, len(marks.user_names), ruled)
+
+    @property
+    def ruling_count(self) -> int:
+        return int(self.ruled.shape[1])
+
+    def weighed(self, weights: Floats) -> Floats:
+        """(m,) each vote's log likelihood ratio, from the (users, 4) table of them."""
+        return weights[self.users[self.owners], self.says]
+
+    def table(self, values: Floats) -> sp.csr_array:
+        """(e, n) with one value for each vote."""
+        table = sp.csr_array((values, (self.owners, self.images)), (len(self.users), len(self.ids)))
+        table.eliminate_zeros()
+        return table
+
+    def evidence(self, weights: Floats, sought: sp.csr_array) -> sp.csr_array:
+        """(n, k) the log likelihood ratio, by the votes, of each image being in each concept."""
+        return sp.csr_array(self.table(self.weighed(weights)).T @ sought)
+
+    def ruled_among(self, concepts: int) -> sp.csr_array:
+        """`ruled` with a column for every concept."""
+        return widened(self.ruled, concepts)
+
+
+def widened(table: sp.csr_array, columns: int) -> sp.csr_array:
+    return sp.csr_array((table.data, table.indices, table.indptr), (table.shape[0], columns))
+
+
+def indicator(columns: Ints, count: int) -> sp.csr_array:
+    """(len(columns), count) with a 1 in each row's column, or nothing where that is negative."""
+    rows = np.flatnonzero(columns >= 0)
+    return sp.csr_array((np.ones(len(rows)), (rows, columns[rows])), (len(columns), count))
+
+
+def best_in_each(groups: Ints, values: Floats) -> Ints:
+    """Where the highest value of each group stands, in the order of the groups. The first wins a tie."""
+    highest = np.full(groups.max(initial=0) + 1, -np.inf)
+    np.maximum.at(highest, groups, values)
+    winners = np.flatnonzero(values == highest[groups])
+    return winners[np.unique(groups[winners], return_index=True)[1]]
