@@ -1,68 +1,64 @@
-"""Runs a flow from the command line: on the user's Prefect server, or on one started for the run."""
+"""Runs a flow from the command line: on the user's Prefect server, that of `serve`, or its own."""
 
-import logging
-import secrets
+import os
+import signal
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-from prefect import settings
-
 from ostend import flows
-from ostend.flows.tracking import watcher
+from ostend.flows.service.embedded import EmbeddedServer
+from ostend.flows.service.home import find_served, private_folder
 from ostend.progress import Listener, Progress
+from ostend.settings import LOCAL, read_settings
 
-SERVER_START_S = 300  # a new home is migrated first, perhaps on a busy machine
 
+def launch(flow: str, listener: Listener, /, **parameters: Any) -> Any:
+    """Prefect's server, Dask's workers and the imports each take seconds, and so start side by side."""
+    listener(Progress("Starting"))
+    collection = Path(parameters["collection"])
+    cluster = read_settings(collection).cluster.overridden(
+        parameters.get("scheduler"), parameters.get("workers")
+    )
+    served = find_served(collection)
+    with exit_on_sigterm(), ExitStack() as stack:
+        server = None
+        if not served.prefect and not os.environ.get("PREFECT_API_URL"):
+            log = private_folder() / "server.log"
+            server = stack.enter_context(closing(EmbeddedServer(log)))
+        wanted = "workers" in parameters and cluster.scheduler == LOCAL and cluster.workers != 0
+        if wanted and not served.workers_for(cluster.workers):
+            from ostend.flows.local_workers import LocalWorkers, standing_workers
 
-def launch(name: str, listener: Listener, **parameters: Any) -> Any:
-    listener(Progress("Start Prefect"))
-    with prefect_server(), _quiet_console():
-        watching = watcher.set(listener)
-        try:
-            return getattr(flows, name)(**parameters)
-        finally:
-            watcher.reset(watching)
+            workers = stack.enter_context(LocalWorkers(cluster.workers))
+            stack.callback(standing_workers.reset, standing_workers.set(workers))
+            workers.preload(f"ostend.flows.{flow.removesuffix('_flow')}")
+
+        from ostend.flows.service.session import prefect_session
+        from ostend.flows.tracking import watcher
+
+        tracked = getattr(flows, flow)
+        stack.enter_context(prefect_session(server.wait() if server else served.prefect))
+        stack.callback(watcher.reset, watcher.set(listener))
+        return tracked(**parameters)
 
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
-    current = settings.get_current_settings()
-    if current.api.url:
+def exit_on_sigterm() -> Iterator[None]:
+    """So that leases are given back and processes ended, as at Ctrl-C. SLURM sends it at a time limit."""
+    if threading.current_thread() is not threading.main_thread():
         yield
         return
-    from prefect.server.api.server import SubprocessASGIServer
 
-    # Whoever reaches a Prefect server can run code, and loopback has other users.
-    secret = f"ostend:{secrets.token_urlsafe()}"
-    guarded = {settings.PREFECT_SERVER_API_AUTH_STRING: secret, settings.PREFECT_API_AUTH_STRING: secret}
-    with ExitStack() as stack:
-        stack.enter_context(settings.temporary_settings(guarded))
-        stack.enter_context(_quiet_console())
-        server = SubprocessASGIServer()
-        stack.callback(server.stop)
-        current.home.mkdir(parents=True, exist_ok=True)
-        with FileLock(current.home / "ostend-start.lock"):  # two first starts would race on migrations
-            server.start(timeout=SERVER_START_S)
-        stack.enter_context(settings.temporary_settings({settings.PREFECT_API_URL: server.api_url}))
-        yield
+    def leave(number: int, _frame: object) -> None:
+        signal.signal(number, lambda *_: None)  # a second one must not cut the clean-up short
+        sys.exit(128 + number)
 
-
-@contextmanager
-def _quiet_console() -> Iterator[None]:
-    """The run's log goes to the server alone; the terminal gets progress, and an error once."""
-    handlers = [
-        h for name in ("", "prefect") for h in logging.getLogger(name).handlers if h.name == "console"
-    ]
-
-    def not_from_prefect(record: logging.LogRecord) -> bool:
-        return not record.name.startswith("prefect")
-
-    for handler in handlers:
-        handler.addFilter(not_from_prefect)
+    before = signal.signal(signal.SIGTERM, leave)
     try:
         yield
     finally:
-        for handler in handlers:
-            handler.removeFilter(not_from_prefect)
+        signal.signal(signal.SIGTERM, before)

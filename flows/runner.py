@@ -1,21 +1,17 @@
 """What a pipeline is given to run with. A Prefect run and a call through `Collection` differ only in this."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from pathlib import Path
+from typing import ParamSpec, TypeVar
 
-from sqlalchemy import insert, update
-
+from ostend.flows.runs import begin_run, end_run, error_text
 from ostend.progress import Listener, Progress, ignore
+from ostend.settings import Cluster, read_settings
 from ostend.storage.catalog import CatalogUnavailable
 from ostend.storage.leases import Lease, hold
-from ostend.storage.schema.base import runs
 from ostend.storage.store import Store
-from ostend.tasks.pools import InProcess, OnDask, Pool
-
-if TYPE_CHECKING:
-    from distributed import Client
+from ostend.tasks.pools import InProcess, Pool
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -33,7 +29,8 @@ class Runner(ExitStack):
         self.progress = progress
         self.scheduler = scheduler
         self.workers = workers
-        self._client: Client | None = None
+        self._collection: Path | None = None
+        self._workers: Pool | None = None
 
     def stage(self, name: str, step: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         self.progress(Progress(name))
@@ -41,13 +38,15 @@ class Runner(ExitStack):
 
     def pool(self, small: bool, threads: int = 1) -> Pool:
         """Workers start on first use. A `small` job, which would not repay their start, stays in process."""
-        if self.workers == 0 or (small and not self.scheduler and not self.workers):
-            return InProcess(threads)
-        if self._client is None:
+        if self._workers is None:
+            settings = read_settings(self._collection).cluster if self._collection else Cluster()
+            cluster = settings.overridden(self.scheduler, self.workers)
+            if cluster.workers == 0 or (small and not self.scheduler and not self.workers):
+                return InProcess(threads)
             from ostend.flows.cluster import connect
 
-            self._client = self.enter_context(connect(self.scheduler, self.workers))
-        return OnDask(self._client)
+            self._workers = self.enter_context(connect(cluster, self._collection))
+        return self._workers
 
     def publish(self, key: str, markdown: Callable[[], str]) -> None:
         """A tracked run keeps this as an artifact. Otherwise it is never even written."""
@@ -55,20 +54,16 @@ class Runner(ExitStack):
     @contextmanager
     def run(self, store: Store, flow: str, lease_name: str | None = None) -> Iterator[Lease]:
         """Holds the flow's lease, and records the run and how it ended for `status`."""
+        self._collection = store.folder
         with hold(store.catalog, lease_name or flow) as lease:
             with store.catalog.write() as connection:
-                begun = insert(runs).values(
-                    flow=flow, lease=lease.token, started=time.time(), prefect_run=self.prefect_run
-                )
-                number = connection.execute(begun.returning(runs.c.id)).scalar_one()
+                number = begin_run(connection, flow, lease.token, self.prefect_run)
             error = None
             try:
                 yield lease
             except BaseException as failure:
-                error = str(failure) or type(failure).__name__
+                error = error_text(failure)
                 raise
             finally:
                 with suppress(CatalogUnavailable), store.catalog.write() as connection:
-                    connection.execute(
-                        update(runs).where(runs.c.id == number).values(ended=time.time(), error=error)
-                    )
+                    end_run(connection, number, error)

@@ -6,9 +6,10 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from datetime import timedelta
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, timedelta
 from difflib import get_close_matches
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from ostend.errors import OstendError
 
 T = TypeVar("T")
 SETTINGS_FILE = "settings.toml"
+LOCAL, SLURM = "local", "slurm"  # in place of a scheduler's address: where to start workers
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 LONGEST_INTERVAL_S = 3660 * SECONDS["d"]
 
@@ -24,12 +26,13 @@ When = timedelta | str | None  # an interval, a cron line, or never
 TEMPLATE = """\
 # Settings of this Ostend collection. Lines that start with # show a default or an example.
 # Restart `ostend serve`, or run `ostend deploy` again, after a change.
-{urls}
+{urls}# backup_folder = "backups"  # best on another disk; a relative path starts here
+# backups_kept = 8
+
 [schedules]  # an interval ("90s", "10m", "6h", "1d"), a cron line in local time ("30 3 * * *"), or "never"
 # rescan = "10m"
-# learn = "15s"  # how often to count the new experiences
-# learn_after = 5  # so many of them start a run at once,
-# learn_within = "10m"  # and fewer, or new images, wait this long
+# learn = "10m"
+# learn_after = 5  # so many new experiences start a run at once; 0 leaves it to the schedule
 # score = "1h"
 # maintain = "1d"
 # backup = "6h"
@@ -37,9 +40,11 @@ TEMPLATE = """\
 # retry_after = "30s"
 
 [cluster]
-# workers = 4  # default: one a core, or 4 SLURM jobs
-# scheduler = "tls://head:8786"  # a Dask scheduler that is running already
-# slurm = true  # start workers as SLURM jobs
+# scheduler = "local"  # or "slurm", or a running Dask scheduler's address or scheduler file
+# workers = 4  # default: one a core, or 4 on SLURM
+# tls_ca_file = "ca.pem"  # these three are for a running scheduler with TLS
+# tls_cert = "client.pem"
+# tls_key = "client.key"
 
 [slurm]  # arguments of dask_jobqueue.SLURMCluster
 # queue = "short"
@@ -59,12 +64,6 @@ def _text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("some text in quotes")
     return value.strip()
-
-
-def _switch(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("true or false")
-    return value
 
 
 def _count(least: int) -> Callable[[Any], int]:
@@ -89,7 +88,13 @@ def _when(value: Any) -> When:
     if value is False or str(value).lower() == "never":
         return None
     if isinstance(value, str) and len(value.split()) == 5:
-        return value  # its fields are checked where it is scheduled
+        from cronsim import CronSim, CronSimError
+
+        try:
+            CronSim(value, datetime.now())
+        except CronSimError as error:
+            raise ValueError(f'a cron line such as "30 3 * * *" ({error})') from None
+        return value
     try:
         return _interval(value)
     except ValueError as error:
@@ -99,9 +104,8 @@ def _when(value: Any) -> When:
 @dataclass(frozen=True)
 class Schedules:
     rescan: When = _setting(timedelta(minutes=10), _when)
-    learn: When = _setting(timedelta(seconds=15), _when)
-    learn_after: int = _setting(5, _count(1))
-    learn_within: timedelta = _setting(timedelta(minutes=10), _interval)
+    learn: When = _setting(timedelta(minutes=10), _when)
+    learn_after: int = _setting(5, _count(0))
     score: When = _setting(timedelta(hours=1), _when)
     maintain: When = _setting(timedelta(days=1), _when)
     backup: When = _setting(timedelta(hours=6), _when)
@@ -111,9 +115,19 @@ class Schedules:
 
 @dataclass(frozen=True)
 class Cluster:
+    scheduler: str = _setting(LOCAL, _text)
     workers: int | None = _setting(None, _count(0))
-    scheduler: str | None = _setting(None, _text)
-    slurm: bool = _setting(False, _switch)
+    tls_ca_file: str | None = _setting(None, _text)
+    tls_cert: str | None = _setting(None, _text)
+    tls_key: str | None = _setting(None, _text)
+
+    def overridden(self, scheduler: str | None, workers: int | None) -> "Cluster":
+        """With what one run asks for."""
+        if workers is not None and (not isinstance(workers, Integral) or workers < 0):
+            raise OstendError(f"workers must be a whole number, 0 or more, not {workers!r}.")
+        if workers is None and not (scheduler and self.workers == 0):
+            workers = self.workers
+        return replace(self, scheduler=scheduler or self.scheduler, workers=workers)
 
 
 def _table(value: Any) -> dict[str, Any]:
@@ -134,6 +148,8 @@ class Settings:
     # These may hold passwords, so no repr or message shows them.
     catalog_url: str | None = _setting(None, _text, shown=False)
     arrays_url: str | None = _setting(None, _text, shown=False)
+    backup_folder: str = _setting("backups", _text)
+    backups_kept: int = _setting(8, _count(1))
     schedules: Schedules = _section(Schedules)
     cluster: Cluster = _section(Cluster)
     slurm: Mapping[str, Any] = field(default_factory=dict, metadata={"parse": _table})

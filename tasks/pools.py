@@ -1,15 +1,22 @@
 """Where the steps of a flow run: in this process, or on Dask workers."""
 
+import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from ostend.errors import OstendError
 
 if TYPE_CHECKING:
     from distributed import Client
 
 T = TypeVar("T")
+VERSION = version("ostend")
+WATCH_EVERY_S = 5
+RESUME = "What was finished is kept: run it again."
 
 
 class Pool(Protocol):
@@ -30,46 +37,95 @@ class InProcess:
             yield from (step(item, *shared) for item in items)
             return
         with ThreadPoolExecutor(self.slots) as threads:
-            yield from _in_order((threads.submit(step, item, *shared) for item in items), 2 * self.slots)
+            futures = (threads.submit(step, item, *shared) for item in items)
+            yield from _in_order(futures, lambda pending: pending >= 2 * self.slots, Future.result)
 
 
 @dataclass(frozen=True)
 class OnDask:
     client: "Client"
+    expected: int = 1  # slots, while the workers are still to come
+    watch: Callable[[], None] = lambda: None  # called during a long wait; raises if it would be endless
 
     @property
     def slots(self) -> int:
-        return max(1, sum(self.client.nthreads().values()))
+        return max(self.expected, sum(self.client.nthreads().values()))
 
     def map(self, step: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[T]:
-        futures = (self.client.submit(Call(step, (item, *shared)), pure=False) for item in items)
-        return _in_order(futures, max(16, 3 * self.slots))
+        from cloudpickle import dumps
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError, FutureCancelledError
+        from distributed.comm import CommClosedError
+
+        # As bytes, which Dask does not walk in search of futures, and the scheduler does not unpickle.
+        packed, name, call = (
+            dumps((step, shared)),
+            getattr(step, "__name__", "step").strip("_"),
+            _guarded_call(),
+        )
+        futures = (
+            self.client.submit(call, VERSION, packed, dumps(item), key=f"{name}-{uuid.uuid4().hex}")
+            for item in items
+        )
+        try:
+            yield from _in_order(
+                futures, lambda pending: pending >= 16 and pending >= 3 * self.slots, self._result
+            )
+        except KilledWorker as error:
+            raise OstendError(
+                f"{error.allowed_failures + 1} Dask workers died in the step {name!r}, the last at "
+                f"{error.last_worker.address}. They may lack memory: try fewer workers, or more memory "
+                f"for each. {RESUME}"
+            ) from error
+        except (FutureCancelledError, ClosedClientError, CommClosedError) as error:
+            raise OstendError(f"The Dask scheduler went away in the step {name!r}. {RESUME}") from error
+        except ImportError as error:
+            raise OstendError(f"A Dask worker cannot do the step {name!r}: {error}") from error
+
+    def _result(self, future: Any) -> Any:
+        while not future.done():
+            try:
+                future.exception(timeout=WATCH_EVERY_S)
+            except TimeoutError:
+                self.watch()
+        return future.result()
 
 
-@dataclass(frozen=True)
-class Call:
-    """A step with its arguments, which Dask would otherwise walk, and rebuild, in search of futures."""
+def _guarded_call() -> Callable[[str, bytes, bytes], Any]:
+    """A local function travels as code, and so it runs where Ostend is missing or is another version."""
 
-    step: Callable[..., Any]
-    args: tuple[Any, ...]
+    def call(wanted: str, packed: bytes, item: bytes) -> Any:
+        import pickle
+        import socket
 
-    @property
-    def __name__(self) -> str:
-        return getattr(self.step, "__name__", "step")
+        try:
+            from ostend.tasks.pools import VERSION as found
+        except ImportError:
+            found = "none"
+        if found != wanted:
+            raise ImportError(
+                f"this run has Ostend {wanted}, and the worker on {socket.gethostname()} has {found}. "
+                "Install the same version there, and start the worker again."
+            )
+        step, shared = pickle.loads(packed)
+        return step(pickle.loads(item), *shared)
 
-    def __call__(self) -> Any:
-        return self.step(*self.args)
+    return call
 
 
-def _in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
+def _in_order(
+    futures: Iterable[Any], enough: Callable[[int], bool], result: Callable[[Any], T]
+) -> Iterator[T]:
     pending: deque[Any] = deque()
     try:
         for future in futures:
             pending.append(future)
-            if len(pending) >= ahead:
-                yield pending.popleft().result()
+            if enough(len(pending)):
+                yield result(pending[0])
+                pending.popleft()
         while pending:
-            yield pending.popleft().result()
+            yield result(pending[0])
+            pending.popleft()
     finally:
         for future in pending:
             future.cancel()

@@ -22,7 +22,7 @@ def test_the_template_shows_the_true_defaults(tmp_path):
     path.write_text(re.sub(r"^# (\w+ = )", r"\1", path.read_text(), flags=re.M))
     settings = read_settings(tmp_path)
     assert settings.schedules == Settings().schedules
-    assert (settings.cluster.workers, settings.cluster.slurm, settings.slurm["queue"]) == (4, True, "short")
+    assert (settings.cluster.workers, settings.slurm["queue"]) == (4, "short")
 
 
 def test_a_password_is_kept_private(tmp_path):
@@ -54,7 +54,8 @@ def test_schedules_as_people_write_them(tmp_path, text, when):
         ('[schedules]\nrescann = "1m"', "Did you mean rescan"),
         ("[schedules]\nrescan = 10", r"\[schedules\] rescan must be an interval"),
         ('[schedules]\nrescan = "0s"', "from a second"),
-        ("[schedules]\nlearn_after = true", "whole number, 1 or more"),
+        ('[schedules]\nrescan = "61 * * * *"', "Bad minute"),
+        ("[schedules]\nlearn_after = true", "whole number, 0 or more"),
         ("[cluster]\nworkers = -1", "whole number, 0 or more"),
         ("cluster = 3", "a section of its own"),
         ('catalog_url = ["postgresql://ana:hunter2@db"]', "text in quotes"),

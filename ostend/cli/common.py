@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from ostend.progress import Listener, Progress
+from ostend.settings import LOCAL, SLURM
 
 if TYPE_CHECKING:
     from ostend.collection import Collection
@@ -21,9 +22,20 @@ collection_argument = click.argument("collection", type=click.Path(path_type=Pat
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
 
 
+def _scheduler(_context: click.Context, _option: click.Parameter, where: str | None) -> str | None:
+    if where is None or where.lower() in (LOCAL, SLURM):
+        return where and where.lower()
+    return str(Path(where).resolve()) if Path(where).is_file() else where
+
+
 def cluster_options(command: F) -> F:
     """Adds `scheduler` and `workers`, which every flow takes."""
-    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Use this Dask scheduler's workers.")
+    scheduler = click.option(
+        "--scheduler",
+        metavar="WHERE",
+        callback=_scheduler,
+        help="local, slurm, or a Dask scheduler's address or file.  [default: settings.toml, or local]",
+    )
     workers = click.option(
         "--workers",
         type=click.IntRange(0),
@@ -87,7 +99,7 @@ def progress_display() -> Iterator[Listener]:
         yield show
 
 
-def run_flow(name: str, collection: Path, **parameters: Any) -> Any:
+def run_flow(name: str, collection: Path, /, **parameters: Any) -> Any:
     """Runs the flow `ostend.flows.<name>` as a tracked Prefect run, showing its progress."""
     from ostend.flows.launch import launch
 

@@ -1,0 +1,1 @@
+"""What runs in the background: the embedded Prefect server, and the agent that carries out the schedules."""
