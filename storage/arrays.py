@@ -7,10 +7,10 @@ splitting their rows over several groups.
 import json
 import mmap
 import os
-import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,12 +20,17 @@ from numpy.typing import NDArray
 
 from ostend.arrays import Bundle
 from ostend.errors import OstendError
+from ostend.storage.shelves import Shelf
 
-REMEDY = "Run `ostend check` on the collection."
+MANIFEST = "zarr.json"
 
 
 class Damaged(OstendError):
     """Stored arrays are missing, or are not what was written."""
+
+    @classmethod
+    def at(cls, shelf: Shelf, path: str, problem: str) -> "Damaged":
+        return cls(f"{shelf}/{path} {problem}. Run `ostend check --repair` on the collection.")
 
 
 class Ref(NamedTuple):
@@ -39,93 +44,102 @@ class Ref(NamedTuple):
 class Arrays:
     """Where a collection's arrays lie. It is all that a worker needs, and holds no connection."""
 
-    root: Path
+    shelf: Shelf
 
     def write(self, kind: str, lease: str, bundle: Bundle) -> Ref:
         """Each call writes a path of its own, as Dask may run a task twice at once.
 
         The path starts with the run's lease token, which keeps clean-up away until the commit.
         """
-        import zarr
+        path, files = f"{kind}/{lease}-{uuid.uuid4().hex[:12]}", _as_zarr(bundle)
+        self.shelf.put(path, files)
+        return Ref(path, zlib.crc32(files[MANIFEST]))
 
-        path = f"{kind}/{lease}-{uuid.uuid4().hex[:12]}"
-        folder = self.root / path
-        arrays = {name: np.asarray(array, order="C") for name, array in bundle.arrays.items()}
-        manifest = {
-            name: {"shape": array.shape, "dtype": array.dtype.str, "crc32": zlib.crc32(array)}
-            for name, array in arrays.items()
-        }
-        group = zarr.create_group(
-            folder, zarr_format=3, attributes={"arrays": manifest, "facts": bundle.facts}
-        )
-        for name, array in arrays.items():
-            group.create_array(
-                name,
-                shape=array.shape,
-                dtype=array.dtype,
-                chunks=tuple(max(length, 1) for length in array.shape),
-                compressors=None,
-                fill_value=np.nan if array.dtype.kind == "f" else 0,
-                config={"write_empty_chunks": True},
-            )[...] = array
-        for written in [*folder.rglob("*"), folder, folder.parent, self.root]:
-            sync(written)
-        return Ref(path, zlib.crc32((folder / "zarr.json").read_bytes()))
-
-    def read(self, ref: Ref, *names: str) -> Bundle:
+    def read(self, ref: Ref, *names: str, fresh: bool = False) -> Bundle:
         """The named arrays, or all, read-only and checked against their checksums."""
-        attributes = json.loads(bytes(self._checked(f"{ref.path}/zarr.json", ref.checksum)))["attributes"]
-        arrays = {
-            name: self._array(ref, name, attributes["arrays"][name]) for name in names or attributes["arrays"]
-        }
+        attributes = json.loads(bytes(self._checked(f"{ref.path}/{MANIFEST}", ref.checksum, fresh)))[
+            "attributes"
+        ]
+        described = attributes["arrays"]
+        arrays = {name: self._array(ref, name, described[name], fresh) for name in names or described}
         return Bundle(arrays, attributes["facts"])
 
     def read_range(self, ref: Ref, name: str, start: int, length: int) -> bytes:
         """Part of a flat uint8 array, for a caller who keeps checksums of its own."""
-        path = self.root / ref.path / name / "c" / "0"
+        path = f"{ref.path}/{_chunk(name, 1)}"
         try:
-            with path.open("rb") as file:
-                file.seek(start)
-                return file.read(length)
+            return self.shelf.read_range(path, start, length)
         except FileNotFoundError:
-            raise Damaged(f"{path} is missing. {REMEDY}") from None
+            raise Damaged.at(self.shelf, path, "is missing") from None
+
+    def copy(self, ref: Ref, to: "Arrays") -> None:
+        """Under the same path. Only a sound group is copied, and its manifest goes last."""
+        files = _as_zarr(self.read(ref))
+        del files[MANIFEST]
+        to.shelf.put(ref.path, files)
+        to.shelf.put(ref.path, {MANIFEST: self.shelf.local(f"{ref.path}/{MANIFEST}").read_bytes()})
 
     def groups(self) -> Iterator[tuple[str, str]]:
-        """The path of every group, committed or not, and the token of the lease that it was written under."""
-        for folder in self.root.glob("*/*-*"):
-            yield folder.relative_to(self.root).as_posix(), folder.name.partition("-")[0]
+        """The path of every group, committed or not, and the token of the lease it was written under."""
+        return ((path, path.partition("/")[2].partition("-")[0]) for path in self.shelf.groups())
 
     def delete(self, path: str) -> None:
-        shutil.rmtree(self.root / path, ignore_errors=True)
+        self.shelf.delete(path)
 
-    def _array(self, ref: Ref, name: str, entry: dict[str, Any]) -> NDArray[Any]:
+    def _array(self, ref: Ref, name: str, entry: dict[str, Any], fresh: bool) -> NDArray[Any]:
         shape = entry["shape"]
         if 0 in shape:
             return np.empty(shape, entry["dtype"])
-        chunk = "/".join([ref.path, name, "c", *"0" * len(shape)])
-        return np.frombuffer(self._checked(chunk, entry["crc32"]), entry["dtype"]).reshape(shape)
+        content = self._checked(f"{ref.path}/{_chunk(name, len(shape))}", entry["crc32"], fresh)
+        return np.frombuffer(content, entry["dtype"]).reshape(shape)
 
-    def _checked(self, path: str, checksum: int) -> mmap.mmap | bytes:
+    def _checked(self, path: str, checksum: int, fresh: bool) -> mmap.mmap | bytes:
+        if not fresh:
+            with suppress(FileNotFoundError):
+                if zlib.crc32(content := _map(self.shelf.local(path))) == checksum:
+                    return content
         try:
-            content = map_file(self.root / path)
+            content = _map(self.shelf.local(path, fresh=True))  # the fault may have been the cache's
         except FileNotFoundError:
-            raise Damaged(f"{self.root / path} is missing. {REMEDY}") from None
+            raise Damaged.at(self.shelf, path, "is missing") from None
         if zlib.crc32(content) != checksum:
-            raise Damaged(f"{self.root / path} does not match its checksum. {REMEDY}")
+            raise Damaged.at(self.shelf, path, "does not match its checksum")
         return content
 
 
-def map_file(path: Path) -> mmap.mmap | bytes:
+def _as_zarr(bundle: Bundle) -> dict[str, bytes | memoryview]:
+    """The files of a Zarr 3 group. The library writes the metadata; a chunk is its array's own memory."""
+    import zarr
+    from zarr.storage import MemoryStore
+
+    arrays = {name: np.asarray(array, order="C") for name, array in bundle.arrays.items()}
+    described = {
+        name: {"shape": array.shape, "dtype": array.dtype.str, "crc32": zlib.crc32(array)}
+        for name, array in arrays.items()
+    }
+    metadata: dict[str, Any] = {}
+    group = zarr.create_group(
+        MemoryStore(metadata), attributes={"arrays": described, "facts": bundle.facts}, zarr_format=3
+    )
+    for name, array in arrays.items():
+        chunks = tuple(max(length, 1) for length in array.shape)
+        fill = np.nan if array.dtype.kind == "f" else 0
+        group.create_array(
+            name, shape=array.shape, dtype=array.dtype, chunks=chunks, compressors=None, fill_value=fill
+        )
+    files: dict[str, bytes | memoryview] = {name: buffer.to_bytes() for name, buffer in metadata.items()}
+    return files | {
+        _chunk(name, a.ndim): a.reshape(-1).view(np.uint8).data for name, a in arrays.items() if a.size
+    }
+
+
+def _chunk(name: str, dimensions: int) -> str:
+    return "/".join([name, "c", *"0" * dimensions])
+
+
+def _map(path: Path) -> mmap.mmap | bytes:
     """Small files are read: a map holds a file descriptor, and macOS allows a process 256."""
     with path.open("rb") as file:
         if os.fstat(file.fileno()).st_size < 4 << 20:
             return file.read()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

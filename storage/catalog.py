@@ -1,41 +1,82 @@
-"""Connections to the SQL catalog, and its two kinds of transaction."""
+"""Connections to the SQL catalog, in SQLite or PostgreSQL, and its two kinds of transaction."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DatabaseError, IntegrityError
 
 from ostend.errors import OstendError
+from ostend.storage.hosts import HostClaim
 
 T = TypeVar("T")
 WAIT_FOR_WRITER_S = 120
+WRITERS_LOCK = 0x6F7374656E64  # "ostend", as the number of a PostgreSQL advisory lock
 
 
 class CatalogUnavailable(OstendError):
-    """The database refused, and the transaction changed nothing."""
+    """The database refused or is gone. The transaction is either whole or not there at all."""
 
 
+@dataclass(frozen=True)
 class Catalog:
-    def __init__(self, url: URL) -> None:
-        self.engine = create_engine(url, connect_args={"timeout": WAIT_FOR_WRITER_S}, max_overflow=-1)
-        event.listen(self.engine, "connect", _configure_sqlite)
+    engine: Engine
+    name: str  # for messages: it holds no credentials
+    begin_read: str
+    begin_write: str
+    claim: HostClaim | None = None
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
+    @classmethod
+    def sqlite(cls, file: Path, shared: bool = True) -> "Catalog":
+        """A file that is not `shared` is one that only this process knows of."""
+        url = URL.create("sqlite", database=str(file))
+        engine = create_engine(url, connect_args={"timeout": WAIT_FOR_WRITER_S}, max_overflow=-1)
+        event.listen(engine, "connect", _configure_sqlite)
+        return cls(engine, str(file), "BEGIN", "BEGIN IMMEDIATE", HostClaim(file.parent) if shared else None)
+
+    @classmethod
+    def postgresql(cls, text: str) -> "Catalog":
+        try:
+            url = make_url(text)
+        except (ArgumentError, ValueError):
+            url = URL.create("unreadable")
+        if url.get_backend_name() not in ("postgresql", "postgres") or "@" in f"{url.host}{url.database}":
+            raise OstendError(
+                "catalog_url must look like postgresql://user:password@host:5432/database, with any @ or / in "
+                "the password written as %40 or %2F."
+            )
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg", query={"connect_timeout": "20", **url.query}),
+            pool_pre_ping=True,
+            pool_size=5,
+            max_overflow=35,
+        )
+        name = URL.create(
+            "postgresql", host=url.host, port=url.port, database=url.database
+        ).render_as_string()
+        write = f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})"
+        return cls(engine, name, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", write)
+
+    def read(self) -> AbstractContextManager[Connection]:
         """Sees one state of the catalog throughout."""
-        with self._transaction("BEGIN") as connection:
-            yield connection
+        return self._transaction(self.begin_read)
 
-    @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self) -> AbstractContextManager[Connection]:
         """Durable when it ends. Writers take turns, so ids rise in the order of their commits."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            yield connection
+        return self._transaction(self.begin_write)
+
+    def close(self) -> None:
+        self.engine.dispose()
+        if self.claim:
+            self.claim.release()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
+        if self.claim:
+            self.claim.confirm()
         try:
             with self.engine.begin() as connection:
                 connection.exec_driver_sql(begin)
@@ -43,7 +84,8 @@ class Catalog:
         except IntegrityError:
             raise
         except DatabaseError as error:
-            raise CatalogUnavailable(f"The catalog {self.engine.url} cannot be used: {error.orig}") from error
+            cause = str(error.orig).partition("\n")[0]
+            raise CatalogUnavailable(f"The catalog {self.name} cannot be used: {cause}") from error
 
 
 def _configure_sqlite(connection: Any, _record: Any) -> None:

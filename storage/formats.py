@@ -1,32 +1,36 @@
 """The format version of a catalog, and its migration with Alembic."""
 
-from pathlib import Path
-
-from sqlalchemy import Column, Connection, MetaData, String, Table, insert, select
+from sqlalchemy import Column, Connection, MetaData, String, Table, insert, inspect, select
 
 from ostend.errors import OstendError
-from ostend.storage.catalog import Catalog
-from ostend.storage.schema import FORMAT
+from ostend.storage.schema import FORMAT, every_table
 
 # Alembic's own table, read directly so that opening a current collection does not import Alembic.
 _revision = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
-def stamp(connection: Connection) -> None:
+def lay_out(connection: Connection) -> None:
+    """The tables of today's format, in an empty database."""
+    if taken := set(inspect(connection).get_table_names()) & {_revision.name, *every_table().tables}:
+        raise OstendError(
+            f"The database has a table {min(taken)!r} already. Each collection needs a database of its own."
+        )
+    every_table().create_all(connection, checkfirst=False)
     _revision.create(connection)
     connection.execute(insert(_revision).values(version_num=str(FORMAT)))
 
 
-def bring_up_to_date(catalog: Catalog, folder: Path) -> None:
-    with catalog.read() as connection:
-        found = int(connection.execute(select(_revision.c.version_num)).scalar_one())
+def is_laid_out(connection: Connection) -> bool:
+    return inspect(connection).has_table("collection")
+
+
+def is_outdated(connection: Connection, name: object) -> bool:
+    found = int(connection.execute(select(_revision.c.version_num)).scalar_one())
     if found > FORMAT:
         raise OstendError(
-            f"{folder} has format {found}, and this version of Ostend reads up to {FORMAT}. Upgrade Ostend."
+            f"{name} has format {found}, and this version of Ostend reads up to {FORMAT}. Upgrade Ostend."
         )
-    if found < FORMAT:
-        with catalog.write() as connection:
-            migrate(connection)
+    return found < FORMAT
 
 
 def migrate(connection: Connection) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from ostend.storage.arrays import Ref
 from ostend.storage.catalog import batches
-from ostend.storage.schema.models import rounds, scores, trials, versions
+from ostend.storage.schema.models import rounds, scores, trials
 
 STATE = "state"
 CANDIDATE = "candidate "
@@ -125,13 +125,3 @@ def put_trials(connection: Connection, new: Sequence[Trial]) -> None:
 
 def read_trials(connection: Connection) -> list[Trial]:
     return [Trial(*row) for row in connection.execute(select(trials).order_by(trials.c.experience))]
-
-
-def stored_paths(connection: Connection) -> set[str]:
-    """The Zarr groups of every round and version that is not retired."""
-    return {
-        Ref(*ref).path
-        for table in (rounds, versions)
-        for stored in connection.scalars(select(table.c.stored).where(table.c.stored.is_not(None)))
-        for ref in stored.values()
-    }

@@ -91,6 +91,12 @@ def locate(connection: Connection, encoder: int, ids: Sequence[int]) -> Placemen
     return _locate(connection, encoder, [vectors.c.image.in_(some) for some in batches(sorted(set(ids)))])
 
 
+def locate_in(connection: Connection, encoder: int, numbers: Sequence[int]) -> Placement:
+    """Every image that has its vector in one of these segments."""
+    found = _locate(connection, encoder, [vectors.c.segment.in_(some) for some in batches(numbers)])
+    return found[np.argsort(found.ids)]
+
+
 def _locate(connection: Connection, encoder: int, conditions: Sequence[ColumnElement[bool]]) -> Placement:
     query = select(vectors.c.image, vectors.c.segment, vectors.c.row).where(vectors.c.encoder == encoder)
     found = chain.from_iterable(

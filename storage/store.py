@@ -3,19 +3,24 @@
 import os
 import time
 import uuid
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import URL, Connection, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from ostend.encoders import EncoderSpec
 from ostend.errors import OstendError
-from ostend.storage.arrays import Arrays, sync
+from ostend.settings import SETTINGS_FILE, Settings, read_settings, write_settings
+from ostend.storage.arrays import Arrays
 from ostend.storage.catalog import Catalog
-from ostend.storage.formats import bring_up_to_date, stamp
-from ostend.storage.schema import every_table
+from ostend.storage.copies import save_catalog
+from ostend.storage.formats import is_laid_out, is_outdated, lay_out, migrate
+from ostend.storage.schema import FORMAT
 from ostend.storage.schema.base import collection, encoders
+from ostend.storage.shelves import Folder, shelf_at, sync
 
 CATALOG_FILE = "catalog.sqlite"
 ARRAYS_FOLDER = "arrays"
@@ -41,46 +46,92 @@ class Store:
     arrays: Arrays
 
     @staticmethod
-    def exists(folder: str | os.PathLike[str]) -> bool:
-        return (_absolute(folder) / CATALOG_FILE).exists()
+    def exists(path: str | os.PathLike[str]) -> bool:
+        catalog = _existing_catalog(_absolute(path))
+        if catalog:
+            catalog.close()
+        return catalog is not None
 
     @classmethod
-    def create(cls, path: str | os.PathLike[str], spec: EncoderSpec) -> "Store":
+    def create(
+        cls,
+        path: str | os.PathLike[str],
+        spec: EncoderSpec,
+        catalog_url: str | None = None,
+        arrays_url: str | None = None,
+    ) -> "Store":
+        with cls.founding(path, catalog_url, arrays_url) as (connection, uid, _):
+            described = insert(encoders).values(spec=spec.to_json()).returning(encoders.c.id)
+            first = {"created": time.time(), "generation": 0, "held": False, "next_concept": 1}
+            connection.execute(
+                insert(collection).values(uid=uid, encoder=connection.scalar(described), **first)
+            )
+        return cls.open(path)
+
+    @classmethod
+    @contextmanager
+    def founding(
+        cls, path: str | os.PathLike[str], catalog_url: str | None, arrays_url: str | None
+    ) -> Iterator[tuple[Connection, str, Arrays]]:
+        """A new collection's empty tables, uid and arrays. It exists only once the block has ended.
+
+        A settings file that lies in the folder already is kept, unless URLs are given.
+        """
         folder = _absolute(path)
         if folder.is_file():
             raise OstendError(f"{folder} is a file. A collection is a folder: choose another path.")
+        given = Settings(catalog_url, arrays_url) if catalog_url or arrays_url else None
+        settings, uid = given or read_settings(folder), uuid.uuid4().hex
+        arrays, draft = _arrays(folder, settings, uid), folder / ".new.sqlite"
+        catalog = (
+            Catalog.postgresql(settings.catalog_url)
+            if settings.catalog_url
+            else Catalog.sqlite(draft, shared=False)
+        )
+        next(arrays.groups(), None)  # a bucket that cannot be reached is refused now
         folder.mkdir(parents=True, exist_ok=True)
-        # The catalog takes its name last, so a killed attempt leaves nothing that looks like a collection.
-        draft = folder / ".new.sqlite"
-        if cls.exists(folder) or any(not entry.name.startswith(".") for entry in folder.iterdir()):
-            what = "is a collection already" if cls.exists(folder) else "holds other files"
-            raise OstendError(f"{folder} {what}. A new collection needs a new or empty folder.")
         with FileLock(folder / ".create.lock"):
-            if not cls.exists(folder):
-                for leftover in folder.glob(f"{draft.name}*"):
-                    leftover.unlink()
-                _write_new_catalog(_sqlite(draft), spec)
+            if cls.exists(folder):
+                raise OstendError(f"{folder} is a collection already. Open it, or choose another path.")
+            if any(
+                entry.name != SETTINGS_FILE and not entry.name.startswith(".") for entry in folder.iterdir()
+            ):
+                raise OstendError(
+                    f"{folder} holds other files. A new collection needs a new or empty folder."
+                )
+            for leftover in folder.glob(f"{draft.name}*"):
+                leftover.unlink()
+            with closing(catalog), catalog.write() as connection:
+                lay_out(connection)
+                yield connection, uid, arrays
+                if given or not (folder / SETTINGS_FILE).exists():
+                    write_settings(folder, catalog_url, arrays_url)
+            if not settings.catalog_url:
                 draft.rename(folder / CATALOG_FILE)
-                sync(folder)
-        return cls.open(folder)
+            sync(folder)
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Store":
         folder = _absolute(path)
-        if not cls.exists(folder):
+        catalog = _existing_catalog(folder)
+        if catalog is None:
             raise OstendError(
                 f"There is no collection at {folder}. `ostend add COLLECTION FOLDER` makes one."
             )
-        catalog = _sqlite(folder / CATALOG_FILE)
-        bring_up_to_date(catalog, folder)
-        return cls(folder, catalog, Arrays(folder / ARRAYS_FOLDER))
+        with catalog.read() as connection:
+            outdated = is_outdated(connection, folder)
+        if outdated:
+            _upgrade(catalog, folder)
+        with catalog.read() as connection:
+            uid = connection.execute(select(collection.c.uid)).scalar_one()
+        return cls(folder, catalog, _arrays(folder, read_settings(folder), uid))
 
     def state(self) -> State:
         with self.catalog.read() as connection:
             return read_state(connection)
 
     def close(self) -> None:
-        self.catalog.engine.dispose()
+        self.catalog.close()
 
 
 def read_state(connection: Connection) -> State:
@@ -111,23 +162,32 @@ def _absolute(path: str | os.PathLike[str]) -> Path:
     return Path(path).expanduser().resolve()
 
 
-def _sqlite(file: Path) -> Catalog:
-    return Catalog(URL.create("sqlite", database=str(file)))
+def _existing_catalog(folder: Path) -> Catalog | None:
+    url, file = read_settings(folder).catalog_url, folder / CATALOG_FILE
+    if not url:
+        return Catalog.sqlite(file) if file.exists() else None
+    if file.exists():
+        raise OstendError(
+            f"{folder} has both a {CATALOG_FILE} and a catalog_url. Take the URL out again; "
+            "`ostend backup` and `ostend restore-backup --catalog-url` move a collection."
+        )
+    catalog = Catalog.postgresql(url)
+    with catalog.read() as connection:
+        if is_laid_out(connection):
+            return catalog
+    catalog.close()
+    return None
 
 
-def _write_new_catalog(catalog: Catalog, spec: EncoderSpec) -> None:
-    with catalog.write() as connection:
-        every_table().create_all(connection, checkfirst=False)
-        stamp(connection)
-        encoder = connection.execute(
-            insert(encoders).values(spec=spec.to_json()).returning(encoders.c.id)
-        ).scalar_one()
-        first = {
-            "uid": uuid.uuid4().hex,
-            "created": time.time(),
-            "generation": 0,
-            "held": False,
-            "next_concept": 1,
-        }
-        connection.execute(insert(collection).values(encoder=encoder, **first))
-    catalog.engine.dispose()
+def _arrays(folder: Path, settings: Settings, uid: str) -> Arrays:
+    if not settings.arrays_url:
+        return Arrays(Folder(folder / ARRAYS_FOLDER))
+    # Under its uid, since clean-up takes whatever the catalog does not name for rubbish.
+    return Arrays(shelf_at(f"{settings.arrays_url.rstrip('/')}/{uid}"))
+
+
+def _upgrade(catalog: Catalog, folder: Path) -> None:
+    with catalog.write() as writer, catalog.read() as reader:
+        if is_outdated(reader, folder):  # unless another process was first
+            save_catalog(reader, folder / f"before-format-{FORMAT}.sqlite")
+            migrate(writer)

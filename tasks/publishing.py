@@ -1,8 +1,10 @@
 """Turns an indexed model into a model version, with stable concept ids."""
 
+import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
@@ -31,7 +33,7 @@ class Draft:
         concepts = self.inherited.copy()
         new = np.flatnonzero(concepts == NO_CONCEPT)
         concepts[new[np.argsort(-self.sizes[new], kind="stable")]] = new_concept_ids(connection, len(new))
-        described = concepts.tolist(), self.sizes.tolist(), self.model.summary()
+        described = concepts.tolist(), self.sizes.tolist(), _without_nan(self.model.summary())
         return add_version(connection, Version(basis, candidate, reason, *described, self.files))
 
 
@@ -51,3 +53,8 @@ def _labels(arrays: Arrays, files: VersionFiles) -> Labels:
     layout = open_layout(arrays, files)
     order = np.argsort(layout.ids)
     return layout.ids[order], layout.concepts[order]
+
+
+def _without_nan(facts: dict[str, Any]) -> Any:
+    """PostgreSQL and browsers take only strict JSON."""
+    return json.loads(json.dumps(facts), parse_constant=lambda _: None)

@@ -1,0 +1,45 @@
+"""Verifies what a collection has stored."""
+
+from dataclasses import dataclass
+
+from ostend.errors import OstendError
+from ostend.progress import Listener, Progress
+from ostend.storage.arrays import Damaged
+from ostend.storage.groups import THUMBNAILS, VECTORS, Group, images_served, named_groups
+from ostend.storage.keys import keys_of
+from ostend.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Damage:
+    group: Group
+    problem: str
+    keys: list[str]  # of the images whose vectors or thumbnails it held
+
+
+def find_damage(store: Store, progress: Listener) -> list[Damage]:
+    """Reads every byte that the catalog names, past any cache."""
+    with store.catalog.read() as connection:
+        if connection.dialect.name == "sqlite":
+            found = connection.exec_driver_sql("PRAGMA integrity_check(3)").scalars().all()
+            if found != ["ok"]:
+                raise OstendError(
+                    f"{store.catalog.name} is damaged ({'; '.join(found)}). Use `ostend restore-backup`."
+                )
+        groups = named_groups(connection)
+    problems = {}
+    for done, group in enumerate(groups, 1):
+        try:
+            store.arrays.read(group.ref, fresh=True)
+        except Damaged as error:
+            problems[group] = str(error).rpartition(". Run")[0]
+        progress(Progress("Check", done, len(groups)))
+    with store.catalog.read() as connection:
+        # Clean-up may have taken one meanwhile, and one that serves no image harms nothing.
+        still_named = set(named_groups(connection))
+        damage = [
+            Damage(group, problem, sorted(keys_of(connection, images_served(connection, group)).values()))
+            for group, problem in problems.items()
+            if group in still_named
+        ]
+    return [one for one in damage if one.keys or one.group.kind not in (VECTORS, THUMBNAILS)]

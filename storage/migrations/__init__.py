@@ -1,0 +1,1 @@
+"""Alembic revisions, numbered like the formats that they lead to."""
