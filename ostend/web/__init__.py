@@ -1,0 +1,1 @@
+"""The web app: its REST API, pages and dashboard."""

@@ -1,0 +1,70 @@
+// The dashboard. The server draws its panels, from the same template as `ostend report`.
+import { post, request } from "../api.js";
+import { decide, undo } from "../deciding.js";
+import { askConsent, askText } from "../dialogs.js";
+import { button, fill, h, icon } from "../dom.js";
+import { onKeys } from "../keys.js";
+import { beat, pulse } from "../pulse.js";
+import { may } from "../session.js";
+import { toast } from "../toasts.js";
+
+const REFRESH_MS = 15000;
+const ACTIONS = {
+  release: () => post("models/release"),
+  async rollback(version) {
+    const note = "Search uses it at once, and keeps to it until you release it, whatever is learned meanwhile.";
+    if (await askConsent(`Roll back to version ${version}?`, note, "Roll back")) await post(`models/${version}/rollback`);
+  },
+  async tag(version) {
+    const note = "A tagged version is kept with today's decisions, and exports the same later.";
+    const tag = await askText(`Tag version ${version}`, { label: "Tag", note, required: true });
+    if (tag) await post(`models/${version}/tags`, { tag });
+  },
+  async withdraw(user) {
+    const note = "Their marks and decisions so far are set aside, and the next model is learned without them. You can undo it.";
+    if (await askConsent(`Withdraw ${user}?`, note, "Withdraw")) await decide("withdrawals", { user }, `Withdrew ${user}`);
+  },
+};
+
+export default async function dashboard(page, _parameters, signal) {
+  const panels = h("div", { onclick: act }, h("p.empty", null, "Loading…"));
+  let [shown, loading, again] = [null, false, false];
+
+  async function act(event) {
+    const { action, value } = event.target.dataset;
+    if (!action) return;
+    await ACTIONS[action](value);
+    await Promise.all([beat(), load()]);
+  }
+
+  async function learn() {
+    await post("learn");
+    toast("Learning has been asked for. Search goes on meanwhile.");
+    await beat();
+  }
+
+  async function load() {
+    if (loading) return void (again = true);
+    [loading, again] = [true, false];
+    const html = await request("panels", { signal }).then((answer) => answer.text()).finally(() => (loading = false));
+    if (html !== shown) replace((shown = html));
+    if (again) await load();
+  }
+
+  function replace(html) {
+    const lists = () => [...panels.querySelectorAll(".rows")];
+    const scrolled = lists().map((list) => list.scrollTop);
+    panels.innerHTML = html; // the template escapes users' words
+    lists().forEach((list, at) => (list.scrollTop = scrolled[at] ?? 0));
+  }
+
+  const download = (href, label) => h("a.button", { href, download: true }, icon("downTo"), label);
+  const buttons = [download("api/export", "Labels"), may("curator") && download("api/log", "Log")];
+  fill(page, h(".page-head", null, h("h1.grow", null, "Dashboard"), buttons, may("marker") && button("Learn now", learn, { kind: ".primary", icon: "spark" })), panels);
+  const refresh = () => pulse.reachable && !document.hidden && load();
+  const timer = setInterval(refresh, REFRESH_MS);
+  signal.addEventListener("abort", () => clearInterval(timer));
+  ["pulse", "decided"].forEach((event) => addEventListener(event, refresh, { signal }));
+  onKeys(signal, { z: () => undo() });
+  await load();
+}
