@@ -12,14 +12,14 @@ concepts. A change holds `concept`, its stable id, and any of:
 """
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Engine
 
 from ostend.arrays import Bools, Ints
 from ostend.learning.contract import NO_CONCEPT
@@ -33,7 +33,7 @@ IMAGE_LISTS = "members", "excluded", "examples", "moved"
 
 def name_key(name: str) -> str:
     """Names that differ only in letter case or spacing are one name."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def locate(sorted_ids: Ints, wanted: Ints) -> tuple[Bools, Ints]:
@@ -51,7 +51,8 @@ class Decisions:
     entries: dict[int, log.Entry] = field(default_factory=dict)
     names: dict[int, str] = field(default_factory=dict)
     merged: dict[int, int] = field(default_factory=dict)  # into the concept that holds it now
-    members: dict[int, tuple[int, int]] = field(default_factory=dict)  # image: concept as given, entry
+    placements: list[Ints] = field(default_factory=list)  # (3, n) each: image, concept as given, entry
+    removals: list[tuple[int, set[int], int]] = field(default_factory=list)  # image, from concepts, entry
     excluded: dict[int, dict[int, int]] = field(default_factory=dict)  # image: {concept as given: entry}
     examples: dict[int, int] = field(default_factory=dict)  # image: concept as given
     splits: list[tuple[int, int, Ints]] = field(default_factory=list)  # parent, child, moved images
@@ -97,37 +98,30 @@ class Decisions:
         waiting = ~np.isin(self._examples[2][at], list(modelled))
         result[np.flatnonzero(found)[waiting]] = self._examples[1][at[waiting]]
         for row in np.flatnonzero(locate(self._excluded_images, images)[0]):
-            if result[row] in map(self.current, self.excluded[int(images[row])]):
+            if self.is_excluded(images[row], result[row]):
                 result[row] = NO_CONCEPT
+        placed, entries = self.placed(images)
+        return np.where(entries > 0, placed, result)
+
+    def placed(self, images: Ints) -> Ints:
+        """(2, n) the concept that a person put each image into, and the entry that did; 0 where none."""
         found, at = locate(self._members[0], images)
-        result[found] = self._members[1][at]
+        result = np.zeros((2, len(images)), np.int64)
+        result[:, found] = self._members[1:, at]
         return result
 
-    def deciding_entries(self, images: Ints) -> Ints:
-        """For each image the entry that put it into its concept, or 0."""
-        found, at = locate(self._members[0], images)
-        result = np.zeros(len(images), np.int64)
-        result[found] = self._members[2][at]
-        return result
+    def is_excluded(self, image: int, concept: int) -> bool:
+        return concept in map(self.current, self.excluded.get(image, ()))
 
     def rulings(self) -> tuple[Ruling, ...]:
-        lists: dict[int, tuple[list[int], ...]] = defaultdict(lambda: ([], [], []))
-        for image, (concept, _) in self.members.items():
-            lists[self.current(concept)][0].append(image)
-        for image, concepts in self.excluded.items():
-            for concept in set(map(self.current, concepts)):
-                if not self.is_member(image, concept):
-                    lists[concept][1].append(image)
-        for image, concept in self._examples[:2].T.tolist():
-            if image not in self.members and concept not in map(self.current, self.excluded.get(image, ())):
-                lists[concept][2].append(image)
-        return tuple(
-            Ruling(concept, *(np.array(sorted(images), np.int64) for images in lists[concept]))
-            for concept in sorted(lists)
-        )
-
-    def is_member(self, image: int, concept: int) -> bool:
-        return image in self.members and self.current(self.members[image][0]) == concept
+        ruled_out = {(image, self.current(c)) for image, concepts in self.excluded.items() for c in concepts}
+        excluded = _columns(list(ruled_out), 2)
+        excluded = excluded[:, self.placed(excluded[0])[0] != excluded[1]]
+        examples = self._examples[:2, self.placed(self._examples[0])[1] == 0]
+        examples = examples[:, np.array([tuple(pair) not in ruled_out for pair in examples.T.tolist()], bool)]
+        sides = [_by_concept(*pairs) for pairs in (self._members[:2], excluded, examples)]
+        concepts, nothing = sorted(set().union(*sides)), np.empty(0, np.int64)
+        return tuple(Ruling(concept, *(side.get(concept, nothing) for side in sides)) for concept in concepts)
 
     def follow_merges(self, concepts: Ints) -> Ints:
         result = concepts.copy()
@@ -141,7 +135,16 @@ class Decisions:
 
     @cached_property
     def _members(self) -> Ints:
-        return _columns([(image, self.current(c), entry) for image, (c, entry) in self.members.items()], 3)
+        """(3, n) image, concept and entry, by image."""
+        newest_first = np.hstack([np.empty((3, 0), np.int64), *self.placements])[:, ::-1]
+        members = newest_first.take(np.unique(newest_first[0], return_index=True)[1], axis=1)
+        stands = np.ones(members.shape[1], bool)
+        for image, concepts, entry in self.removals:
+            at = members[0].searchsorted(image)
+            if at < len(stands) and members[0, at] == image and members[1, at] in concepts:
+                stands[at] &= members[2, at] > entry
+        members[1] = self.follow_merges(members[1])
+        return np.ascontiguousarray(members[:, stands])
 
     @cached_property
     def _examples(self) -> Ints:
@@ -171,11 +174,21 @@ class Decisions:
             for image in moved:
                 self.examples.pop(image, None)
         self.examples |= dict.fromkeys(change.get("examples", ()), concept)
-        self.members |= dict.fromkeys(change.get("members", ()), (concept, entry))
-        for image in change.get("excluded", ()):
-            self.excluded.setdefault(image, {})[concept] = entry
-            if self.is_member(image, self.current(concept)):
-                del self.members[image]
+        if members := change.get("members"):
+            self.placements.append(np.array(np.broadcast_arrays(members, concept, entry), np.int64))
+        if excluded := change.get("excluded"):
+            # As merged by now: a later merge must not take an image out of the concept that it was put in.
+            whole = self.current(concept)
+            parts = {whole, *(part for part, kept in self.merged.items() if kept == whole)}
+            for image in excluded:
+                self.excluded.setdefault(image, {})[concept] = entry
+                self.removals.append((image, parts, entry))
+
+
+def _by_concept(images: Ints, concepts: Ints) -> dict[int, Ints]:
+    order = np.argsort(concepts, kind="stable")
+    found, starts = np.unique(concepts[order], return_index=True)
+    return dict(zip(found.tolist(), np.split(images[order], starts)[1:], strict=True))
 
 
 def _columns(rows: list[Any], width: int) -> Ints:
@@ -184,8 +197,16 @@ def _columns(rows: list[Any], width: int) -> Ints:
     return np.ascontiguousarray(table[np.argsort(table[:, 0])].T)
 
 
+_last_read: WeakKeyDictionary[Engine, tuple[int, Decisions]] = WeakKeyDictionary()
+
+
 def read_decisions(connection: Connection, until: int | None = None) -> Decisions:
-    return Decisions.of(log.standing(connection, KINDS, until))
+    """Read anew only if the log has more to say. Call it before a transaction appends, never after."""
+    newest = log.last_entry(connection, (*KINDS, log.WITHDRAW, log.UNDO), until)
+    known = _last_read.get(connection.engine)
+    if known is None or known[0] != newest:
+        known = _last_read[connection.engine] = newest, Decisions.of(log.standing(connection, KINDS, newest))
+    return known[1]
 
 
 def read_rulings(connection: Connection, until: int | None = None) -> tuple[Ruling, ...]:

@@ -1,11 +1,14 @@
 """The images that a `where=` matches. Each comparison is one query, and NumPy joins their results."""
 
+import math
 import operator
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import reduce
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, or_, select
@@ -13,7 +16,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, or_, s
 from ostend.arrays import Bools, Ints
 from ostend.errors import OstendError
 from ostend.readers import values
-from ostend.readers.metadata import DATE, NUMBER, TEXT
+from ostend.readers.metadata import DATE, FLAGS, NUMBER, TEXT
 from ostend.storage.catalog import batches
 from ostend.storage.conditions import Comparison, Condition, Where, parse_where
 from ostend.storage.metadata import FOLDER, Field, find_field
@@ -53,9 +56,12 @@ def _compare(connection: Connection, test: Comparison, size: int) -> Bools:
         if field.kind in (NUMBER, DATE):
             raise OstendError(f"`contains` is for text, and {field.name!r} holds {field.kind}s.")
         # Here and not in SQL, where letter case beyond ASCII differs from one database to the next.
-        part, rows = test.values[0].casefold(), connection.execute(select(source.c.image, source.c.text))
+        part, rows = (
+            values.normal(test.values[0]).casefold(),
+            connection.execute(select(source.c.image, source.c.text)),
+        )
         whole = (lambda key: key.rpartition("/")[0]) if field.kind == FOLDER else str
-        matched[[image for image, text in rows if part in whole(text).casefold()]] = True
+        matched[[image for image, text in rows if part in values.normal(whole(text)).casefold()]] = True
         return matched
     for clause in _clauses(connection, field, source, test):
         matched |= _mask(connection, select(source.c.image).where(clause), size)
@@ -84,16 +90,17 @@ def _clauses(
     elif order:
         raise OstendError(f"{test.operator} is for numbers and dates, and {_why_text(connection, field)}.")
     elif field.kind == TEXT:
-        flags = {spelled for v in test.values if v.lower() in ("true", "false") for spelled in _cases(v)}
-        yield from map(text.in_, batches([*test.values, *flags]))
+        flags = {value.lower() for value in test.values}.intersection(FLAGS)
+        yield from map(text.in_, batches(list(_spellings(test.values) | flags)))
     else:
         by_bytes = text.collate("BINARY" if connection.dialect.name == "sqlite" else "C")
-        folders = [value.rstrip("/") for value in test.values]
+        folders = [value.rstrip("/") for value in _spellings(test.values)]
         yield from _within(by_bytes, [(f"{folder}/", f"{folder}0") for folder in folders])  # 0 follows /
 
 
-def _cases(word: str) -> tuple[str, ...]:
-    return word.lower(), word.upper(), word.capitalize()
+def _spellings(given: tuple[str, ...]) -> set[str]:
+    """Metadata is stored in normal form, but keys are as the file system spelled them."""
+    return {form for value in given for form in (value, values.normal(value), normalize("NFD", value))}
 
 
 def _within(column: ColumnElement, ranges: list[tuple[Any, Any]]) -> Iterator[ColumnElement]:
@@ -102,10 +109,10 @@ def _within(column: ColumnElement, ranges: list[tuple[Any, Any]]) -> Iterator[Co
 
 
 def _number(field: Field, value: str) -> float:
-    try:
-        return float(value)
-    except ValueError:
-        raise OstendError(f"{field.name!r} holds numbers, and {value[:100]!r} is not one.") from None
+    with suppress(ValueError):
+        if not math.isnan(float(value)):
+            return float(value)
+    raise OstendError(f"{field.name!r} holds numbers, and {value[:100]!r} is not one.")
 
 
 def _period(field: Field, value: str) -> tuple[float, float]:

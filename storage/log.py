@@ -63,18 +63,20 @@ def ids_of_tokens(connection: Connection, tokens: Sequence[str]) -> dict[str | N
     }
 
 
-def last_entry(connection: Connection) -> int:
-    return connection.execute(select(func.max(entries.c.id))).scalar_one() or 0
+def last_entry(connection: Connection, kinds: Collection[str] | None = None, until: int | None = None) -> int:
+    return connection.scalar(select(func.max(entries.c.id)).where(*_among(kinds, until))) or 0
 
 
 def read(
     connection: Connection, kinds: Collection[str] | None = None, until: int | None = None
 ) -> list[Entry]:
     """Entries in order, whether they stand or not."""
-    conditions = [entries.c.kind.in_(kinds)] if kinds is not None else []
-    if until is not None:
-        conditions.append(entries.c.id <= until)
-    return _select(connection, *conditions)
+    return _select(connection, *_among(kinds, until))
+
+
+def _among(kinds: Collection[str] | None, until: int | None) -> list[ColumnElement[bool]]:
+    conditions: list[ColumnElement[bool]] = [] if kinds is None else [entries.c.kind.in_(kinds)]
+    return conditions if until is None else [*conditions, entries.c.id <= until]
 
 
 def by_id(connection: Connection, ids: Sequence[int]) -> dict[int, Entry]:

@@ -41,7 +41,7 @@ def write_copy(connection: Connection, file: TextIO) -> int:
         file.write(json.dumps(line, ensure_ascii=False) + "\n")
 
     uid, every = read_state(connection).uid, log.read(connection)
-    specs = dict(connection.execute(select(encoders.c.id, encoders.c.spec)).tuples().all())
+    specs = dict(connection.execute(select(encoders.c.id, encoders.c.spec)).all())
     write(ostend_log=1, entries=len(every), encoders=specs)
     described = select(images.c.id, images.c.key, images.c.content, contents.c.fingerprint).order_by(
         images.c.id
@@ -199,7 +199,7 @@ def _find_images(connection: Connection, copy: "LogCopy") -> dict[int, int]:
         query = select(column, func.min(contents.c.image)).group_by(column)
         query = query.having(func.count(contents.c.image.distinct()) == 1)
         for some in batches(wanted):
-            known.update(connection.execute(query.where(column.in_(some))).tuples().all())
+            known.update(connection.execute(query.where(column.in_(some))).all())
     by_key = find_images(connection, (image.key for image in listed))
     bare = select(images.c.id).where(images.c.content.is_(None))
     fileless = {

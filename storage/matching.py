@@ -1,7 +1,6 @@
 """Finding the image that a table's cell means, which is seldom spelled exactly as its key."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,8 +8,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from ostend.errors import some_of
+from ostend.readers.values import normal
 from ostend.storage.keys import find_images
 from ostend.storage.schema.library import keys
+
+_SUFFIX = re.compile(r"\.[a-z]\w{1,3}$")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,10 @@ def match_exactly(connection: Connection, names: Iterable[str]) -> Matches:
 
 
 def match_paths(connection: Connection, names: Iterable[str]) -> Matches:
-    """A name also fits the one image whose key ends in it, or whose key an absolute path ends in."""
+    """A name also fits the one image whose key ends in it, or whose key an absolute path ends in.
+
+    Letter case, the kind of slash and a missing extension do not matter there.
+    """
     wanted = set(names)
     found = Matches(find_images(connection, wanted), {})
     rest = {name: _as_path(name) for name in wanted - found.images.keys() if name}
@@ -41,7 +46,10 @@ def match_paths(connection: Connection, names: Iterable[str]) -> Matches:
     whole: dict[str, dict[int, str]] = defaultdict(dict)
     for key, image in connection.execute(select(keys.c.key, keys.c.image).where(keys.c.image.is_not(None))):
         path = _as_path(key)
-        for end in relative.intersection(_endings(path)):
+        endings = _endings(path)
+        suffix = _SUFFIX.search(path)
+        stems = [end[: -len(suffix[0])] for end in endings] if suffix else []
+        for end in relative.intersection(endings + stems):
             ending_in[end][image] = key
         if path in within_absolute:
             whole[path][image] = key
@@ -56,8 +64,7 @@ def match_paths(connection: Connection, names: Iterable[str]) -> Matches:
 
 
 def _as_path(name: str) -> str:
-    # macOS spells accents in file names as two characters, and spreadsheets as one.
-    return unicodedata.normalize("NFC", name).replace("\\", "/").removeprefix("./")
+    return normal(name).casefold().replace("\\", "/").removeprefix("./")
 
 
 def _is_absolute(path: str) -> bool:

@@ -66,7 +66,7 @@ def find_field(connection: Connection, name: str) -> Field:
 
 def filled_counts(connection: Connection) -> dict[int, int]:
     counted = select(cells.c.field, func.count()).join(images).where(images.c.present).group_by(cells.c.field)
-    return dict(connection.execute(counted).tuples().all())
+    return dict(connection.execute(counted).all())
 
 
 def write_column(

@@ -102,6 +102,7 @@ def _print_report(report: "LabelReport") -> None:
     list_lines("No match for", report.unmatched)
     list_lines("Left without a label, since it was given two:", report.conflicts)
     list_lines("Left as a curator decided:", report.overruled)
+    list_lines("Took", (f"{name!r} as {other!r}" for name, other in report.respelled.items()))
     if report.predictions:
         click.echo(f"Passed over {report.predictions:,} rows that no person had decided.", err=True)
     unchanged = f"; {report.unchanged:,} had their label already" if report.unchanged else ""

@@ -2,6 +2,7 @@
 
 import getpass
 import operator
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -31,7 +32,10 @@ def name_of(name: object, what: str) -> str:
 
 
 def author(by: str | None) -> str:
-    return name_of(getpass.getuser() if by is None else by, "the user")
+    try:
+        return name_of(getpass.getuser() if by is None else by, "the user")
+    except (KeyError, OSError):  # a container's user often has no name
+        return f"uid {os.getuid()}"
 
 
 def whole_number(value: Any, what: str) -> int:

@@ -14,8 +14,8 @@ from ostend.errors import OstendError
 from ostend.readers.problems import BadFile
 from ostend.readers.tables import guarded
 from ostend.readers.text import FilePath, existing_file
-from ostend.storage.arrays import sync
 from ostend.storage.log_copies import LogReport, append_copy, write_copy
+from ostend.storage.shelves import sync
 from ostend.storage.store import next_generation
 
 COLUMNS = "key", "concept", "name", "probability", "origin", "who", "when", "outlier", "model"

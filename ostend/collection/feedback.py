@@ -13,7 +13,7 @@ from ostend.collection.entries import as_datetime, author, name_of, refusing, wh
 from ostend.collection.queries import query_picture
 from ostend.encoders import EncoderSpec
 from ostend.errors import OstendError, some_of
-from ostend.readers.feedback import check_sides, read_feedback
+from ostend.readers.feedback import check_sides, read_feedback, storable
 from ostend.readers.problems import BadFile
 from ostend.readers.text import FilePath, Spelling, existing_file
 from ostend.storage import log
@@ -69,10 +69,13 @@ class Feedback(Part):
         marks = _checked(query, positive=positive, negative=negative, shown=shown, questions=questions)
         known: dict[str, Any] = {} if version is None else {"version": whole_number(version, "version")}
         picture = None
+        if isinstance(text, str):
+            with refusing():
+                known["text"] = storable(text)
         if query is None:
             state = self.store.state()
             encoded = self.query_vector(image=image, vector=vector, text=text)
-            known |= {"vector": encoded.tolist(), "encoder": state.encoder} | ({"text": text} if text else {})
+            known |= {"vector": encoded.tolist(), "encoder": state.encoder}
             picture = None if image is None else _picture(image, state.spec)
 
         def body(connection: Connection) -> dict[str, Any]:

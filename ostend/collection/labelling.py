@@ -58,7 +58,7 @@ class Labelling:
         self.ids, self.outlierness = view.labels.ids, view.labels.outlierness
         self.predicted = decisions.follow_merges(view.labels.concepts)
         self.concepts = decisions.apply(self.ids, view.labels.concepts, self.modelled)
-        self.entries = decisions.deciding_entries(self.ids)
+        self.entries = decisions.placed(self.ids)[1]
         self.decided: Bools = self.entries > 0
 
     @cached_property

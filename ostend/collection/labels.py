@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+import numpy as np
 from sqlalchemy import Connection, select
 
 from ostend.collection.deciding import Change, Deciding
@@ -16,7 +17,7 @@ from ostend.readers.tables import Table
 from ostend.readers.text import FilePath
 from ostend.storage import log
 from ostend.storage.conditions import Where
-from ostend.storage.decisions import LABELS, Decisions, name_key, read_decisions
+from ostend.storage.decisions import LABELS, name_key, read_decisions
 from ostend.storage.filters import matching_images
 from ostend.storage.keys import keys_of
 from ostend.storage.schema.library import PRESENT, keys, sources
@@ -35,6 +36,7 @@ class LabelReport:
     overruled: list[str] = field(default_factory=list)  # a curator had decided otherwise, which stands
     conflicts: list[str] = field(default_factory=list)  # images that were given two labels, and got neither
     unmatched: list[BadLine] = field(default_factory=list)
+    respelled: dict[str, str] = field(default_factory=dict)  # labels taken as another, but for letter case
     predictions: int = 0  # rows of an export that no person decided
 
 
@@ -98,6 +100,7 @@ class Labels(Deciding):
                 f"There are {len(spellings):,} different labels, such as {some_of(list(same))}, "
                 f"and the limit is {CONCEPT_LIMIT:,}. Is that the right column?"
             )
+        report.respelled = {name: spellings[key] for name, key in same.items() if name != spellings[key]}
         labels: dict[int, str] = {}
         conflicts = {image for image, name in pairs if labels.setdefault(image, same[name]) != same[name]}
         members: dict[str, list[int]] = defaultdict(list)
@@ -136,10 +139,12 @@ def _changes(connection: Connection, members: dict[str, list[int]], report: Labe
     for name, images in members.items():
         concept = concepts.get(name_key(name))
         fresh = []
-        for image in images:
-            if concept is not None and decisions.is_member(image, concept):
+        for image, now, entry in zip(images, *decisions.placed(np.array(images)).tolist(), strict=True):
+            if now == concept:
                 report.unchanged += 1
-            elif _decided_otherwise(decisions, image, concept):
+            elif (entry and decisions.entries[entry].kind != LABELS) or decisions.is_excluded(
+                image, concept or 0
+            ):
                 overruled.append(image)
             else:
                 fresh.append(image)
@@ -154,9 +159,3 @@ def _changes(connection: Connection, members: dict[str, list[int]], report: Labe
             report.labelled += len(fresh)
     report.overruled = sorted(keys_of(connection, overruled).values())
     return changes
-
-
-def _decided_otherwise(decisions: Decisions, image: int, concept: int | None) -> bool:
-    if image in decisions.members and decisions.entries[decisions.members[image][1]].kind != LABELS:
-        return True
-    return concept in map(decisions.current, decisions.excluded.get(image, ()))

@@ -126,7 +126,7 @@ def _disputes(labelling: Labelling, tally: Tally, about: Ints) -> Ints:
     present, rows = locate(labelling.ids, marks.images[disputes])
     disputes = disputes[present][~labelling.decided[rows]]
     ruled_out = [
-        subject in map(decisions.current, decisions.excluded.get(image, ()))
+        decisions.is_excluded(image, subject)
         for image, subject in zip(marks.images[disputes].tolist(), about[disputes].tolist(), strict=True)
     ]
     return disputes[~np.array(ruled_out, bool)]

@@ -91,7 +91,7 @@ def checked_name(name: object, what: str) -> str:
         raise ValueError(f"{what} must be a name, not {quoted(name)}")
     if len(name) > NAME_LIMIT:
         raise ValueError(f"{what} has {len(name):,} characters, and the limit is {NAME_LIMIT}")
-    return _storable(name.strip())
+    return values.normal(storable(name.strip()))
 
 
 def check_sides(query: str | None, positive: list[str], negative: list[str]) -> None:
@@ -101,7 +101,7 @@ def check_sides(query: str | None, positive: list[str], negative: list[str]) -> 
         raise ValueError(f"the query {quoted(query)} is marked wrong, but a query counts as right")
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     if re.search("[\0\ud800-\udfff]", text):
         raise ValueError(f"{quoted(text)} holds a NUL or a broken character")
     return text
@@ -198,9 +198,11 @@ def _line(number: int, record: dict[str, Any], times: dict[str, Any]) -> Line:
 
 
 def _text(value: object, what: str) -> str:
+    if isinstance(value, float) and value.is_integer():  # as pandas writes whole numbers
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise ValueError(f"{what} holds {quoted(value)}, which is not text")
-    return _storable(str(value))
+    return storable(str(value))
 
 
 def _keys(value: object, what: str) -> list[str]:
@@ -211,9 +213,11 @@ def _keys(value: object, what: str) -> list[str]:
 def _time(value: object, times: dict[str, Any]) -> float | None:
     if value is None or (isinstance(value, str) and values.is_missing(value)):
         return None
-    if isinstance(value, str) and times.get(value):
+    if isinstance(value, str) and times.get(value) and 1900 <= times[value].year < 3000:
         return values.instant(times[value])
     seconds = values.number(value) if isinstance(value, str) else value
+    if isinstance(value, str) and isinstance(seconds, float) and 30_000 < seconds < 80_000:
+        raise ValueError(f"the time {value!r} looks like a spreadsheet's day number; format it as a date")
     if isinstance(seconds, int | float) and not isinstance(seconds, bool):
         for unit in 1, 1000:  # JavaScript counts milliseconds
             if 0 <= seconds < LAST_SECOND * unit:

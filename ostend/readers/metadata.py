@@ -8,6 +8,7 @@ from ostend.readers.tables import Table
 from ostend.readers.text import Spelling
 
 TEXT, NUMBER, DATE = "text", "number", "date"
+FLAGS = "true", "false"
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def typed_columns(table: Table, names: list[str], spelling: Spelling) -> dict[st
                 moments = values.settle(as_dates[name], order, values.WHICH_ORDER)
                 kind, numbers = DATE, {cell: values.wall_clock(when) for cell, when in moments.items()}
             else:
-                typed[name] = Typed(TEXT, cells, {})
+                typed[name] = Typed(TEXT, _texts(cells, filled[name]), {})
                 continue
         except values.Ambiguous as error:
             bad.append(BadLine(table.lines[cells.index(error.cell)], f"in the column {name!r}, {error}"))
@@ -50,6 +51,12 @@ def typed_columns(table: Table, names: list[str], spelling: Spelling) -> dict[st
     if bad:
         raise BadFile(table.path, bad)
     return typed
+
+
+def _texts(cells: list[str], filled: list[str]) -> list[str]:
+    if filled and all(cell.lower() in FLAGS for cell in filled):
+        return [cell.lower() if cell.lower() in FLAGS else "" for cell in cells]
+    return [values.normal(cell) for cell in cells]
 
 
 def _shown_by(columns: dict[str, dict[str, dict]]) -> str | None:

@@ -90,15 +90,20 @@ def _layout(head: list[str], separator: str, wanted: set[str]) -> tuple[tuple[bo
     for skip, line in enumerate(head):
         with suppress(csv.Error):  # an overlong cell is reported with its line when the rows are read
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if filled := [plain_name(cell) for cell in cells if cell.strip()]:
-                rows.append((skip, filled))
+            if filled := {at: plain_name(cell) for at, cell in enumerate(cells, 1) if cell.strip()}:
+                rows.append((skip, max(filled), list(filled.values())))
     if not rows:
         return (False, False, 0), separator, 0
-    usual = max(Counter(len(filled) for _, filled in rows).items(), key=lambda pair: pair[::-1])[0]
-    full = [(skip, filled) for skip, filled in rows if len(filled) >= usual]
-    named = [(skip, filled) for skip, filled in rows if len(filled) > 1 and wanted.intersection(filled)]
-    skip, filled = next(iter([row for row in named if len(row[1]) >= usual] or named or full))
-    return (bool(named), usual > 1, len(filled)), separator, skip
+    widths = Counter(width for _, width, _ in rows)
+    usual = max(widths, key=lambda width: (widths[width], width))
+
+    def fit(row: tuple[int, int, list[str]]) -> tuple[bool, bool]:
+        _, width, names = row
+        # Not every column has a name: pandas leaves its index without one.
+        return len(names) > 1 and not wanted.isdisjoint(names), width >= usual and 2 * len(names) >= usual
+
+    header = max(rows, key=fit)
+    return (fit(header)[0], usual > 1, header[1]), separator, header[0]
 
 
 def _rows(file: Path, lines: Iterable[str], separator: str, above: int) -> Iterator[tuple[int, list[str]]]:

@@ -40,11 +40,13 @@ def lines_of(file: Path, encoding: str) -> Iterator[str]:
     remedy = "Save it as UTF-8, or name its encoding with --encoding (encoding=), such as cp1252 or utf-16."
     try:
         with file.open(encoding=encoding, newline="") as text:
-            while line := text.readline(LINE_LIMIT):
+            for number, line in enumerate(iter(lambda: text.readline(LINE_LIMIT), ""), 1):
                 if len(line) == LINE_LIMIT:
                     raise OstendError(f"{file} has a line of over {LINE_LIMIT:,} characters, the limit.")
                 if "\0" in line:
-                    raise OstendError(f"{file} holds NUL bytes, so it is not text in this encoding. {remedy}")
+                    raise OstendError(
+                        f"{file} has a NUL byte in line {number}, so it is not plain text. {remedy}"
+                    )
                 yield line
     except UnicodeError as error:
         raise OstendError(f"{file} is not {encoding.removesuffix('-sig')} text. {remedy}") from error

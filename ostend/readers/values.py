@@ -5,28 +5,14 @@ A whole column is read under one convention. Where two conventions fit and disag
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
 
 from ostend.errors import OstendError
 
-MISSING = {
-    "",
-    "-",
-    "--",
-    "?",
-    "\u2013",
-    "\u2014",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "nan",
-    "nat",
-    "null",
-    "none",
-    "\\n",
-}
+MISSING = {"", "-", "--", "?", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "nat", "null", "none"}
+MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # a spreadsheet's errors
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _NUMBER = {
@@ -55,6 +41,11 @@ class Ambiguous(OstendError):
 
     def __str__(self) -> str:
         return f"{self.cell!r} {self.reason}"
+
+
+def normal(text: str) -> str:
+    """One spelling for text that looks the same: macOS writes accents apart, and web pages hard spaces."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\u00a0", " ")
 
 
 def is_missing(cell: str) -> bool:

@@ -124,6 +124,24 @@ def test_the_learner_gets_the_last_word_on_each_image(c):
     assert len(rulings[b].examples) >= 10
 
 
+def test_a_merge_takes_no_image_out_of_the_concept_that_it_was_ruled_into(c):
+    a, b = concept_of(c, A[0]), concept_of(c, B[0])
+    c.rule(A[:2], a)
+    c.rule(A[0], b, member=False)
+    c.merge_concepts([b, a])
+    c.rule(A[1], b, member=False)
+    assert [(label.concept, label.origin) for label in c.labels(A[:2])] == [(b, "ruled"), (None, "ruled")]
+
+
+def test_the_default_learner_keeps_a_split_and_grows_a_selection(c):
+    c.learn()
+    d = c.name_concept(concept_of(c, D[0]), "main").concept
+    c.split_concept(d, D[20:26], "lobe")
+    c.learn()
+    assert len(keys_in(c, "main") & set(D[:20])) >= 18
+    assert keys_in(c, "lobe") > set(D[20:26])
+
+
 def test_withdrawing_a_curator_takes_their_decisions(c):
     before = state(c)
     c.merge_concepts([one.id for one in c.concepts()], "all", by="ben")

@@ -136,6 +136,12 @@ def test_a_change_of_mind_in_a_table_needs_a_time(c, tmp_path):
     assert said(c) == [("ana", A[0], [], [A[1]])]
 
 
+def test_a_spreadsheets_day_number_is_not_taken_for_1970(c, tmp_path):
+    file = write_lines(tmp_path / "marks.csv", "user,query,key,mark,time", "ana,a/0.jpg,a/1.jpg,1,45425.4")
+    with pytest.raises(OstendError, match="format it as a date"):
+        c.import_feedback(file)
+
+
 def test_marks_from_parquet(c, tmp_path):
     pq.write_table(pa.Table.from_pylist([line(0)]), tmp_path / "marks.parquet")
     c.import_feedback(tmp_path / "marks.parquet")

@@ -29,12 +29,14 @@ def table(tmp_path):
 @pytest.mark.parametrize(
     "text",
     [
+        ",site,depth,day,code\na/0.jpg,north,1234.5,2024/05/13,007\na/1.jpg,NA,,2024/2/1,12\n",
         "key,site,depth,day,code\na/0.jpg,north,1234.5,2024-05-13,007\na/1.jpg,NA,,2024-02-01,12\n",
         "\ufeffsep=;\r\nFile Name;site;depth;day;code\r\na\\0.jpg;north;1.234,5;13.05.2024;007\r\n;;;;\r\n"
         "a\\1.jpg;NA;n/a;01.02.2024;12",
-        "Cruise 12, leg 2\n\nphoto\tsite\tdepth\tday\tcode\t\n/data/a/0.jpg\t north \t1,234.5\t5/13/24\t007\t\n"
-        "/data/a/1.jpg\tNA\t-\t2/1/24\t12\n",
-        'site, depth, key, day, code\nnorth, 1.2345e3, ./a/0.jpg, "May 13, 2024", 007\nNA,NaN,a/1.jpg,1-Feb-24,12',
+        "Cruise 12, leg 2\n\nphoto\tsite\tdepth\tday\tcode\t\n/data/a/0.jpg\t north \t1,234.5\t"
+        "5/13/24\t007\t\n/data/a/1.jpg\tNA\t-\t2/1/24\t12\n",
+        'site, depth, key, day, code\nnorth, 1.2345e3, ./a/0.jpg, "May 13, 2024", 007\n'
+        "NA,NaN,a/1.jpg,1-Feb-24,12",
     ],
 )
 def test_tables_as_people_save_them(c, tmp_path, text):
@@ -53,6 +55,12 @@ def test_parquet(c, tmp_path):
     pq.write_table(pa.table(columns), tmp_path / "t.parquet")
     c.import_metadata(tmp_path / "t.parquet")
     assert c.metadata(A[:2]) == CLEAN
+
+
+def test_values_that_look_the_same_are_the_same(c, table):
+    rows = "a/0,Cafe\u0301\u00a0Noir,TRUE,#DIV/0!", "A/1.JPG,Café Noir,true,2"
+    c.import_metadata(table("image_id,site,ok,depth", *rows))
+    assert c.metadata(A[:2]) == [{"site": "Café Noir", "ok": "true"} | more for more in ({}, {"depth": 2})]
 
 
 def test_rows_that_match_nothing_or_too_much_are_listed(c, table):
