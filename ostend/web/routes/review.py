@@ -1,6 +1,7 @@
 """What a curator should look at: outliers, contested images and audits."""
 
 from fastapi import APIRouter
+from pydantic import Field
 
 from ostend.collection.concepts import Audit
 from ostend.collection.labelling import Label
