@@ -26,7 +26,7 @@ def median_of(work: Callable[[], object], runs: int = 5) -> float:
 
 @dataclass(frozen=True)
 class Result:
-    """Two costs, and a target for their ratio: `peer / measured >= at_least`, or `measured / peer <= at_most`.
+    """Two costs and a target for their ratio: `peer / measured >= at_least` or `measured / peer <= at_most`.
 
     With neither target the line only informs.
     """

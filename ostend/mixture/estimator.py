@@ -4,7 +4,7 @@ import warnings
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.mixture
@@ -15,11 +15,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ostend.arrays import Floats, Ints
 from ostend.mixture.em import run_em
 from ostend.mixture.kernel import classify, expect, posterior
-from ostend.mixture.parameters import Mixture, MixtureError
-from ostend.mixture.starts import first_statistics, given_parameters, sample
+from ostend.mixture.parameters import Form, Mixture, MixtureError
+from ostend.mixture.starts import first_statistics, given_parameters, sample, sample_size
 from ostend.mixture.statistics import Statistics, maximise, total
 from ostend.mixture.tables import MemoryTable, Table, is_stored, stored_table
 from ostend.mixture.threads import serial_blas
+from ostend.mixture.truncation import PROBE_ROWS, truncated_e_step
 
 # A mixture, the mean log-likelihood at each step towards it, and whether those converged.
 Outcome = tuple[Mixture, tuple[float, ...], bool]
@@ -31,7 +32,50 @@ class GaussianMixture(sklearn.mixture.GaussianMixture):
     The parameters, attributes and methods are those of `sklearn.mixture.GaussianMixture`. `X` may also be
     a Dask or Zarr array of shape (n_samples, n_features); given a Dask array, the methods that return a
     value for each row return a lazy one. Fitted attributes are float64 whatever the input.
+
+    One parameter is new. `truncation` is the log-likelihood a row, in nats, that an E-step may give up by
+    scoring each row under a shortlist of components. 0.01 suits hundreds of full components; 0 is exact.
     """
+
+    _parameter_constraints: ClassVar[dict] = {
+        **sklearn.mixture.GaussianMixture._parameter_constraints,
+        "truncation": sklearn.mixture.GaussianMixture._parameter_constraints["tol"],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: Form = "full",
+        tol: float = 1e-3,
+        reg_covar: float = 1e-6,
+        max_iter: int = 100,
+        n_init: int = 1,
+        init_params: str = "kmeans",
+        weights_init: Any = None,
+        means_init: Any = None,
+        precisions_init: Any = None,
+        random_state: Any = None,
+        warm_start: bool = False,
+        verbose: int = 0,
+        verbose_interval: int = 10,
+        truncation: float = 0.0,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.tol = tol
+        self.reg_covar = reg_covar
+        self.max_iter = max_iter
+        self.n_init = n_init
+        self.init_params = init_params
+        self.weights_init = weights_init
+        self.means_init = means_init
+        self.precisions_init = precisions_init
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.verbose = verbose
+        self.verbose_interval = verbose_interval
+        self.truncation = truncation
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Keeps the best of `n_init` runs, or with `warm_start` carries on from the last fit."""
@@ -105,7 +149,7 @@ class GaussianMixture(sklearn.mixture.GaussianMixture):
         given = given_parameters(*inits, components, table.shape[1], form)
         if len(given) == len(inits):
             return Mixture(**given, form=form)
-        rows = sample(table, components, random)
+        rows = sample(table, sample_size(components, table.shape[1]), random)
         drawn = maximise(first_statistics(rows, components, form, self.init_params, random), self.reg_covar)
         return Mixture(**{**vars(drawn), **given})
 
@@ -113,9 +157,13 @@ class GaussianMixture(sklearn.mixture.GaussianMixture):
         if self.max_iter == 0:
             return start, (), False
         iterations = count(1)
+        probe = sample(table, PROBE_ROWS, np.random.RandomState(0)) if self.truncation else None
 
         def e_step(mixture: Mixture) -> list[Statistics]:
-            statistics = table.reduce(partial(expect, mixture=mixture), total)
+            if probe is None:
+                statistics = table.reduce(partial(expect, mixture=mixture), total)
+            else:
+                statistics = table.reduce(truncated_e_step(mixture, probe, self.truncation), total)
             if (iteration := next(iterations)) % self.verbose_interval == 0 and self.verbose:
                 print(
                     f"  Iteration {iteration}: lower bound {statistics.log_likelihood / statistics.rows:.5f}"

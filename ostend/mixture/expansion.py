@@ -2,54 +2,61 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from math import ceil
 
 import numpy as np
 
 from ostend.arrays import Floats, Ints
-from ostend.mixture.loops import TILE
+from ostend.mixture.products import STRIP
+
+# Rows times components times (dimensions + 8): less work than this does not repay setting up an expansion.
+SMALLEST_EXPANDED = 150_000
 
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """Product p is column `left[p]` times column `right[p]` of [1, x]: first 1, then x, then the rest."""
+    """Each product is of two columns of [1, x]: first 1, then x, then the quadratic ones, then padding."""
 
     width: int
-    correlated: bool  # if not, the rest are only the squares
-    left: Ints
-    right: Ints
-    pairs: Ints  # (tiles, size, 2): the same, padded with 1 x 1
+    pairs: Ints  # (products, 2)
+    places: Ints  # (d, d), or (d,) for squares alone: which product each quadratic term is
+    sources: Ints  # for each quadratic product, its first term in `places`, flattened
+    repeats: Ints  # and how many terms it stands for
 
     def coefficients(self, constant: Floats, linear: Floats, quadratic: Floats) -> Floats:
-        """(tiles, k, size) for constant + linear . x + x^T quadratic x, the last (k, d, d) or diagonals."""
-        if self.correlated:
-            left, right = self.left[self.width + 1 :] - 1, self.right[self.width + 1 :] - 1
-            quadratic = quadratic[:, left, right] * np.where(left == right, 1, 2)
-        tiles, size, _ = self.pairs.shape
-        padding = np.zeros((len(constant), tiles * size - len(self.left)))
-        flat = np.column_stack([constant, linear, quadratic, padding])
-        return flat.reshape(-1, tiles, size).swapaxes(0, 1)
+        """(k, products) for constant + linear . x + x^T quadratic x, each quadratic shaped like `places`."""
+        terms = quadratic.reshape(len(constant), -1).take(self.sources, axis=1) * self.repeats
+        padding = np.zeros((len(constant), len(self.pairs) - 1 - self.width - len(self.sources)))
+        return np.column_stack([constant, linear, terms, padding])
 
-    def moments(self, tiled: Floats) -> tuple[Floats, Floats, Floats]:
-        """From summed products (tiles, k, size): the sums of 1, of x, and of x x^T or its diagonal."""
-        flat = tiled.swapaxes(0, 1).reshape(tiled.shape[1], -1)
-        edge = self.width + 1
-        if not self.correlated:
-            return flat[:, 0], flat[:, 1:edge], flat[:, edge : len(self.left)]
-        places = np.empty((edge, edge), np.int64)
-        places[self.left, self.right] = places[self.right, self.left] = np.arange(len(self.left))
-        return flat[:, 0], flat[:, 1:edge], flat.take(places[1:, 1:], axis=1)
+    def moments(self, grouped: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+        """From summed products (groups, products, GROUP): the sums of 1, x, and x x^T or its diagonal."""
+        flat = grouped.mT.reshape(-1, len(self.pairs))[:count]
+        return flat[:, 0], flat[:, 1 : self.width + 1], flat.take(self.places, axis=1)
+
+
+def middle(rows: Floats) -> Floats:
+    """A centre to expand about: a rough median that is one of each column's values.
+
+    So a constant column becomes exactly zero, and a stray row or component does not move it.
+    """
+    sample = rows[:: 1 + len(rows) // 64]
+    return np.sort(sample, axis=0)[len(sample) // 2]
+
+
+def precisions_for(dtype: np.dtype) -> list[np.dtype]:
+    """The types to try for rows of this one, fastest first."""
+    return [dtype] if dtype == np.float64 else [dtype, np.dtype(np.float64)]
 
 
 @lru_cache(maxsize=16)
 def expansion(width: int, correlated: bool) -> Expansion:
-    left, right = np.triu_indices(width + 1) if correlated else _squares(width)
-    tiles = ceil(len(left) / TILE)
-    pairs = np.zeros((tiles * ceil(len(left) / tiles), 2), np.int64)
-    pairs[: len(left)] = np.column_stack([left, right])
-    return Expansion(width, correlated, left, right, pairs.reshape(tiles, -1, 2))
-
-
-def _squares(width: int) -> tuple[Ints, Ints]:
-    columns = np.arange(1, width + 1)
-    return np.r_[np.zeros(width + 1, np.int64), columns], np.r_[0, columns, columns]
+    left, right = np.triu_indices(width) if correlated else np.diag_indices(width)
+    numbers = width + 1 + np.arange(len(left))
+    pairs = np.zeros((numbers[-1] // STRIP * STRIP + STRIP, 2), np.int64)
+    pairs[: width + 1, 1] = np.arange(width + 1)
+    pairs[numbers] = np.column_stack([left, right]) + 1
+    places = numbers
+    if correlated:
+        places = np.empty((width, width), np.int64)
+        places[left, right] = places[right, left] = numbers
+    return Expansion(width, pairs, places, left * width + right if correlated else left, 1 + (left != right))

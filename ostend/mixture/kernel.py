@@ -69,7 +69,7 @@ def log_densities(rows: Floats, mixture: Mixture) -> Floats:
     """(n, k) log N(row | component), without the weights."""
     _check_width(rows.shape[1], mixture)
     with serial_blas():
-        score = scorer(mixture, mixture.log_peaks, float_type(rows))
+        score = scorer(mixture, mixture.log_peaks, float_type(rows), len(rows))
     densities = np.empty((len(rows), len(mixture)), float_type(rows))
 
     def step(span: slice) -> None:
@@ -83,6 +83,8 @@ def log_densities(rows: Floats, mixture: Mixture) -> Floats:
 
 def accumulate(rows: Floats, memberships: Floats, form: Form) -> Statistics:
     """The statistics of given memberships (n, k), which need not sum to 1."""
+    if len(memberships) != len(rows):
+        raise MixtureError(f"There are {len(rows)} rows, but memberships for {len(memberships)}.")
 
     def step(span: slice) -> Statistics:
         return dense_moments(
@@ -131,13 +133,14 @@ def _inference(rows: Floats, mixture: Mixture, hooks: Hooks) -> Callable[[slice]
     projection = None if hooks.projection is None else hooks.projection.astype(dtype)
     with serial_blas():
         offsets = mixture.log_peaks + mixture.log_weights
-        score = scorer(mixture, offsets, dtype)
+        score = scorer(mixture, offsets, dtype, len(rows))
 
     def infer(span: slice) -> _Inferred:
         original = block(rows, span)
         points = original if projection is None else block(original @ projection, slice(None))
-        joint = np.empty((count + (hooks.clutter is not None), len(points)), dtype)
-        memberships, likelihoods = np.empty_like(joint), np.empty(len(points))
+        # As one allocation, which malloc reuses for the next span. Two went back to the system each time.
+        joint, memberships = np.empty((2, count + (hooks.clutter is not None), len(points)), dtype)
+        likelihoods = np.empty(len(points))
         score(points, joint[:count])
         if hooks.clutter is not None:
             joint[count] = np.broadcast_to(hooks.clutter, len(rows))[span]
@@ -150,7 +153,8 @@ def _inference(rows: Floats, mixture: Mixture, hooks: Hooks) -> Callable[[slice]
             tau_log_tau = loops.normalise(joint, exact, likelihoods)
             memberships[:] = exact
 
-        bent, histogram = np.empty(0, np.int64), None
+        bent: Ints = np.empty(0, np.int64)
+        histogram = None
         if hooks.bias is not None:
             bent, values = hooks.bias.memberships(joint.T, span)
             memberships.T[bent] = values

@@ -4,17 +4,18 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 from scipy.sparse import csr_array
 
-from ostend.arrays import Floats, Ints
+from ostend.arrays import Bools, Floats, Ints
 from ostend.mixture import loops
-from ostend.mixture.expansion import expansion
+from ostend.mixture.expansion import SMALLEST_EXPANDED, expansion, middle, precisions_for
 from ostend.mixture.parameters import Form, covariance_shape
+from ostend.mixture.products import expanded_moments
 from ostend.mixture.statistics import Statistics, spread
 
 # Memberships under this share of a span's largest are left out, by the type of the rows.
 NEGLIGIBLE = {np.dtype(np.float32): 1e-8, np.dtype(np.float64): 1e-18}
 # Gathering a row for a component costs about this many rows of the expanded product; expanding them all
 # costs about this many components.
-GATHER_COST, EXPANSION_COST = 6, 12
+GATHER_COST, EXPANSION_COST = 8, 6
 SMALLEST_REMAINDER = 1e-3  # of a second moment, after the mean's part is subtracted
 
 
@@ -25,10 +26,13 @@ def dense_moments(rows: Floats, memberships: Floats, form: Form) -> Statistics:
     statistics = _empty(len(memberships), rows, form)
     floor = rows.dtype.type(NEGLIGIBLE[rows.dtype] * memberships.max(initial=0))
     members = loops.count_above(memberships, floor)
-    for precision in dict.fromkeys([rows.dtype, np.dtype(np.float64)]) if form != "tied" else ():
-        savings = members * (GATHER_COST * 4 / precision.itemsize) - len(rows)
-        if savings[savings > 0].sum() > EXPANSION_COST * len(rows):
-            members[_expanded(rows, memberships, np.flatnonzero(savings > 0), precision, statistics)] = 0
+    if form != "tied" and members.sum() * (rows.shape[1] + 8) > SMALLEST_EXPANDED:
+        for precision in precisions_for(rows.dtype):
+            savings = members * (GATHER_COST * 4 / precision.itemsize) - len(rows)
+            if form == "full":
+                savings[members < 8 * rows.shape[1]] = 0  # unpacking and checking would cost more
+            if savings[savings > 0].sum() > EXPANSION_COST * len(rows):
+                members[_expanded(rows, memberships, np.flatnonzero(savings > 0), precision, statistics)] = 0
     _gather(rows, *loops.compress(memberships, floor, members), statistics)
     return statistics
 
@@ -55,22 +59,16 @@ def _gather(rows: Floats, starts: Ints, members: Ints, weights: Floats, into: St
     loops.centred_moments(rows, starts, members, weights, into.counts, into.means, scatter)
 
 
-def _middle(rows: Floats) -> Floats:
-    """A median that is one of each column's values, so that a constant column becomes exactly zero."""
-    sample = rows[:: 1 + len(rows) // 64]
-    return np.sort(sample, axis=0)[len(sample) // 2]
-
-
 @np.errstate(over="ignore", invalid="ignore")
 def _expanded(rows: Floats, memberships: Floats, chosen: Ints, precision: np.dtype, into: Statistics) -> Ints:
     """Fills in those of the `chosen` components that come out accurate, and returns them."""
     products = expansion(rows.shape[1], into.form == "full")
-    centre = _middle(rows).astype(np.float64)
-    tiled = loops.expanded_moments(rows, centre, products.pairs, memberships, chosen, precision)
-    counts, sums, squares = products.moments(tiled)
+    centre = middle(rows).astype(np.float64)
+    grouped = expanded_moments(rows, centre, products.pairs, memberships, chosen, precision)
+    counts, sums, squares = products.moments(grouped, len(chosen))
     gaps = sums / counts[:, None]
     scatter = squares - spread(counts, gaps, into.form)
-    good = np.array([_accurate(*pair, precision) for pair in zip(scatter, squares, strict=True)])
+    good = _accurate(scatter, squares, precision)
     done = chosen[good]
     into.counts[done], into.means[done], into.scatter[done] = counts[good], centre + gaps[good], scatter[good]
     return done
@@ -81,26 +79,29 @@ def _pooled(rows: Floats, memberships: Floats | csr_array) -> Statistics | None:
     """Tied statistics as the total scatter less that of the means, unless that cancels too much."""
     if len(rows) == 0:
         return None
-    centre = _middle(rows)
+    centre = middle(rows)
     counts = memberships.sum(axis=1, dtype=np.float64)
-    for precision in dict.fromkeys([rows.dtype, np.dtype(np.float64)]):
+    for precision in precisions_for(rows.dtype):
         weights = memberships.astype(precision, copy=False)
         centred = np.subtract(rows, centre, dtype=precision)
         gaps = (weights @ centred) / np.where(counts > 0, counts, 1)[:, None]
         centred *= np.sqrt(weights.sum(axis=0))[:, None]
         squares = (centred.T @ centred).astype(np.float64)
         scatter = squares - spread(counts, gaps, "tied")
-        if _accurate(scatter, squares, precision):
+        if _accurate(scatter[None], squares[None], precision)[0]:
             return Statistics("tied", counts, centre + gaps, scatter, len(rows))
     return None
 
 
-def _accurate(scatter: Floats, squares: Floats, precision: np.dtype) -> bool:
-    """Whether a scatter stands clear of the rounding of the `squares` that it was subtracted from."""
-    if scatter.ndim == 1:
-        return bool(np.all(np.isfinite(squares) & (scatter >= SMALLEST_REMAINDER * squares)))
-    if not _accurate(scatter.diagonal(), squares.diagonal(), precision):
-        return False
-    # Float32's rounding can exceed the regularisation, so it must stand clear in every direction.
-    margins = np.where(squares.diagonal() > 0, SMALLEST_REMAINDER * squares.diagonal(), -1)
-    return precision == np.float64 or dpotrf(scatter - np.diag(margins))[1] == 0
+def _accurate(scatter: Floats, squares: Floats, precision: np.dtype) -> Bools:
+    """Whether each scatter stands clear of the rounding of the `squares` that it was subtracted from."""
+    if scatter.ndim == 2:
+        return np.all(np.isfinite(squares) & (scatter >= SMALLEST_REMAINDER * squares), axis=1)
+    diagonals = squares.diagonal(axis1=1, axis2=2)
+    good = _accurate(scatter.diagonal(axis1=1, axis2=2), diagonals, precision)
+    if precision == np.float32:
+        # Its rounding can exceed the regularisation, so the scatter must stand clear in every direction.
+        remainders = scatter.copy()
+        np.einsum("kii->ki", remainders)[:] -= np.where(diagonals > 0, SMALLEST_REMAINDER * diagonals, -1)
+        good &= [dpotrf(matrix.T, overwrite_a=True, clean=False)[1] == 0 for matrix in remainders]
+    return good

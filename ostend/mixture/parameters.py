@@ -5,6 +5,7 @@ Search evaluates single queries with this module, so it imports nothing slow.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import log, pi
 from typing import Literal
 
 import numpy as np
@@ -70,7 +71,7 @@ class Mixture:
                 return 1 / np.sqrt(self.covariances)
         else:
             try:
-                return np.linalg.inv(np.linalg.cholesky(self.covariances, upper=True))
+                return _invert_upper(np.linalg.cholesky(self.covariances).mT)
             except np.linalg.LinAlgError:
                 pass
         raise MixtureError(
@@ -86,10 +87,14 @@ class Mixture:
     def log_peaks(self) -> Floats:
         """(k,) each component's log density at its own mean."""
         if self.correlated:
-            scales = np.diagonal(self.whitening, axis1=-2, axis2=-1)
+            logs = np.log(self.whitening.diagonal(axis1=-2, axis2=-1)).sum(axis=-1)
         else:
-            scales = self.whitening.reshape(len(self), -1)
-        return np.log(np.broadcast_to(scales, self.means.shape) / np.sqrt(2 * np.pi)).sum(axis=1)
+            logs = (
+                np.log(self.whitening).sum(axis=1)
+                if self.form == "diag"
+                else np.log(self.whitening) * self.width
+            )
+        return logs + np.full(len(self), -self.width * log(2 * pi) / 2)
 
     @cached_property
     def log_weights(self) -> Floats:
@@ -133,6 +138,18 @@ class Mixture:
             means=self.means[keep],
             covariances=self.covariances if self.form == "tied" else self.covariances[keep],
         )
+
+
+def _invert_upper(upper: Floats) -> Floats:
+    """By halves: NumPy has no triangular inverse, and its general one is several times slower."""
+    half = upper.shape[-1] // 2
+    if half < 8:
+        return np.linalg.inv(upper)
+    inverse = np.zeros(upper.shape)
+    inverse[..., :half, :half] = first = _invert_upper(upper[..., :half, :half])
+    inverse[..., half:, half:] = second = _invert_upper(upper[..., half:, half:])
+    inverse[..., :half, half:] = -first @ upper[..., :half, half:] @ second
+    return inverse
 
 
 def softmax(logs: Floats) -> Floats:

@@ -15,10 +15,13 @@ from ostend.mixture.tables import Table
 SAMPLE_ROWS, SAMPLE_VALUES = 1 << 18, 1 << 24
 
 
-def sample(table: Table, components: int, random: np.random.RandomState) -> Floats:
-    """Every row, or one from each of many equal stretches: the same rows whatever the partitioning."""
-    rows, width = table.shape
-    size = max(min(SAMPLE_ROWS, SAMPLE_VALUES // width), 20 * components)
+def sample_size(components: int, width: int) -> int:
+    return max(min(SAMPLE_ROWS, SAMPLE_VALUES // width), 20 * components)
+
+
+def sample(table: Table, size: int, random: np.random.RandomState) -> Floats:
+    """Every row, or one from each of `size` equal stretches: the same rows whatever the partitioning."""
+    rows = table.shape[0]
     if rows <= size:
         return table.take(np.arange(rows))
     edges = np.arange(size + 1) * rows // size

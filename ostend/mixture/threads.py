@@ -19,10 +19,11 @@ SPAN_ROWS = 1 << 14
 SPAN_CELLS = 1 << 22  # rows times components: a bound on each thread's memory
 
 
-def spans(rows: int, components: int) -> list[slice]:
+def spans(rows: int, components: int, longest: int = SPAN_ROWS) -> list[slice]:
     """Nearly equal, and a power of two in number, which keeps threads evenly busy."""
-    longest = max(256, min(SPAN_ROWS, SPAN_CELLS // components))
-    count = 1 << ceil(log2(max(1, rows / longest, min(8, rows / 4096))))
+    shortest = longest // 4
+    longest = max(256, min(longest, SPAN_CELLS // components))
+    count = 1 << ceil(log2(max(1, rows / longest, min(8, rows / shortest))))
     # A length that is a power of two would map every component's row to the same cache lines.
     length = ceil(rows / count) | 16
     return [slice(at, min(at + length, rows)) for at in range(0, max(rows, 1), length)]

@@ -14,16 +14,8 @@ from ostend.mixture import GaussianMixture, starts, tables
 from tests.mixture.cases import FORMS, blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-FITTED = [
-    "weights_",
-    "means_",
-    "covariances_",
-    "precisions_",
-    "precisions_cholesky_",
-    "n_iter_",
-    "converged_",
-    "lower_bound_",
-]
+FITTED = ["weights_", "means_", "covariances_", "precisions_", "precisions_cholesky_"]
+FITTED += ["n_iter_", "converged_", "lower_bound_"]
 
 
 def assert_same_fit(ours, theirs, tolerance=1e-8):
@@ -141,7 +133,7 @@ AWKWARD = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("case", AWKWARD)
-def test_survives(form, dtype, case):
+def test_survives(form, dtype, case, either_size):
     data = AWKWARD[case].astype(dtype)
     for method in ("kmeans", "random"):
         model = GaussianMixture(2, covariance_type=form, init_params=method, random_state=0).fit(data)
@@ -154,7 +146,7 @@ def test_survives(form, dtype, case):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(("dtype", "apart"), [(np.float32, 1e4), (np.float64, 1e9)])
-def test_tight_clusters_far_apart_keep_their_variance(form, dtype, apart):
+def test_tight_clusters_far_apart_keep_their_variance(form, dtype, apart, either_size):
     random = np.random.default_rng(0)
     clusters = (random.normal(size=(5, 1, 3)) * apart + random.normal(size=(5, 400, 3)) * 0.02).astype(dtype)
     model = GaussianMixture(5, covariance_type=form, reg_covar=0, random_state=0).fit(np.vstack(clusters))

@@ -14,6 +14,7 @@ from ostend.mixture.parameters import Mixture, MixtureError
 from ostend.mixture.statistics import maximise, total
 from tests.mixture.cases import FORMS, assert_moments, blobs, naive_log_densities, naive_posterior
 
+pytestmark = pytest.mark.usefixtures("either_size")
 TOLERANCES = [(np.float64, 1e-9), (np.float32, 2e-4)]
 
 
@@ -181,7 +182,9 @@ def test_the_callers_array_stays_writable():
     assert data.flags.writeable
 
 
-def test_mismatched_parameters_are_refused():
+def test_mismatched_shapes_are_refused():
+    with pytest.raises(MixtureError, match="memberships for 4"):
+        accumulate(np.ones((5, 2)), np.ones((4, 2)), "full")
     with pytest.raises(MixtureError, match="do not make a full mixture"):
         Mixture(np.ones(2) / 2, np.zeros((2, 3)), np.ones((2, 3)))
 
