@@ -48,6 +48,7 @@ class Folder:
     def put(self, group: str, files: Mapping[str, bytes | memoryview]) -> None:
         folder = self.root / group
         try:
+            folder.mkdir(parents=True, exist_ok=True)
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 # Beside it first: a repair replaces files that a reader may have mapped.
