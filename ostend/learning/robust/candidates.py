@@ -14,7 +14,7 @@ from ostend.learning.rows import sample_ids
 from ostend.learning.steered.clustering import Clustering
 from ostend.learning.steered.consistency import RECENT, Forecasts, first
 from ostend.learning.steered.counts import possible_counts, suggested_counts
-from ostend.learning.steered.space import SAMPLE, ReducedRows, Space, sample_of
+from ostend.learning.steered.subspace import SAMPLE, ReducedRows, Subspace, sample_of
 
 OVER_SPLIT = 1.5  # c_max against the suggested count
 HELD_OUT = 0.2  # of the log, to score a candidate that has no predecessor
@@ -22,7 +22,7 @@ HELD_OUT = 0.2  # of the log, to score a candidate that has no predecessor
 
 def fit(problem: Problem, workers: Workers) -> Round:
     settings = Settings.of(problem.options)
-    space = Space.principal(problem.rows, settings.dimensions, problem.seed)
+    space = Subspace.principal(problem.rows, settings.dimensions, problem.seed)
     counts = problem.components
     if counts is None:
         counts = (int(OVER_SPLIT * suggested_counts(problem, space, settings)[-1]),)
@@ -34,7 +34,7 @@ def fit(problem: Problem, workers: Workers) -> Round:
 
 
 def candidate(
-    problem: Problem, item: tuple[int, RobustModel | None], space: Space, settings: Settings
+    problem: Problem, item: tuple[int, RobustModel | None], space: Subspace, settings: Settings
 ) -> RobustModel:
     """Every fit starts afresh. Its predecessor scores the newest experiences before they are used."""
     most_concepts, earlier = item
@@ -54,7 +54,7 @@ def candidate(
 
 
 def _fitted(
-    problem: Problem, most_concepts: int, space: Space, settings: Settings, forecasts: Forecasts
+    problem: Problem, most_concepts: int, space: Subspace, settings: Settings, forecasts: Forecasts
 ) -> RobustModel:
     rows = ReducedRows(problem.rows, space)
     rulings = [ruling for ruling in problem.rulings if len(ruling.members) or len(ruling.examples)]

@@ -1,6 +1,7 @@
 """One run of the first paper's Algorithm 2: the candidates, their starts and their updates."""
 
 import hashlib
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import cast
@@ -9,6 +10,7 @@ import numpy as np
 
 from ostend.arrays import Bundle
 from ostend.learning.contract import Problem, Round, Workers
+from ostend.learning.marks import Marks
 from ostend.learning.rows import sample_ids
 from ostend.learning.ssem import learner
 from ostend.learning.ssem.model import SsemModel, distance_weight
@@ -17,7 +19,9 @@ from ostend.learning.ssem.settings import Settings
 from ostend.learning.steered.clustering import Clustering
 from ostend.learning.steered.consistency import first, recent
 from ostend.learning.steered.counts import possible_counts, suggested_counts
-from ostend.learning.steered.space import SAMPLE, ReducedRows, Space, sample_of
+from ostend.learning.steered.subspace import SAMPLE, ReducedRows, Subspace, sample_of
+
+MOST_UPDATES = 20  # in one run, so that a long backlog takes longer steps and not more of them
 
 
 @dataclass(frozen=True)
@@ -47,7 +51,7 @@ def fit(problem: Problem, workers: Workers) -> Round:
     if models:
         space, counts = next(iter(models.values())).clustering.space, list(models)
     else:
-        space = Space.principal(problem.rows, settings.dimensions, problem.seed)
+        space = Subspace.principal(problem.rows, settings.dimensions, problem.seed)
         counts = _counts(problem, space, settings)
     doubled = len(problem.marks) >= max(2 * state.started_at, settings.update_step)
     if not models or (doubled and settings.starts > 1):
@@ -69,7 +73,7 @@ def caught_up(problem: Problem, model: SsemModel, workers: Workers) -> SsemModel
 
 
 def best_start(
-    problem: Problem, item: tuple[int, SsemModel | None], space: Space, settings: Settings
+    problem: Problem, item: tuple[int, SsemModel | None], space: Subspace, settings: Settings
 ) -> SsemModel:
     """Several unsupervised fits replay the recent log on a sample. The most consistent gets all the rows."""
     count, incumbent = item
@@ -97,7 +101,7 @@ def _explore_and_exploit(
     problem: Problem, workers: Workers, models: Mapping[int, SsemModel], absorbed: int, settings: Settings
 ) -> tuple[dict[int, SsemModel], tuple[int, ...]]:
     models, counts, history = dict(models), list(models), []
-    for time in learner.update_points(problem.marks, absorbed, settings.update_step):
+    for time in _update_points(problem.marks, absorbed, settings.update_step):
         so_far = replace(_bare(problem), marks=first(problem.marks, time))
         data_fits = [model.data_fit for model in models.values()]
         scores = np.array([consistency_of(so_far, model, data_fits) for model in models.values()])
@@ -107,6 +111,13 @@ def _explore_and_exploit(
         models.update(zip(drawn, workers(update, so_far, [models[count] for count in drawn]), strict=True))
         history += drawn
     return models, tuple(history)
+
+
+def _update_points(marks: Marks, absorbed: int, step: int) -> list[int]:
+    """The lengths of the log at which updates are due. The last is the whole log, news or not."""
+    done = int(np.sum(marks.ids <= absorbed))
+    step = max(step, math.ceil((len(marks) - done) / MOST_UPDATES))
+    return [*range(done + step, len(marks), step), len(marks)]
 
 
 def _carried_over(problem: Problem, request: dict[str, object]) -> tuple[State, dict[int, SsemModel]]:
@@ -124,7 +135,7 @@ def _carried_over(problem: Problem, request: dict[str, object]) -> tuple[State, 
     return State(request, int(ids.max(initial=0)), len(ids)), {}
 
 
-def _counts(problem: Problem, space: Space, settings: Settings) -> list[int]:
+def _counts(problem: Problem, space: Subspace, settings: Settings) -> list[int]:
     if problem.components is not None:
         return possible_counts(problem, problem.components)
     counts = suggested_counts(problem, space, settings)
@@ -132,7 +143,7 @@ def _counts(problem: Problem, space: Space, settings: Settings) -> list[int]:
     return possible_counts(problem, tuple(count + lacking for count in counts))
 
 
-def _updated(problem: Problem, start: learner.Learner, space: Space, settings: Settings) -> SsemModel:
+def _updated(problem: Problem, start: learner.Learner, space: Subspace, settings: Settings) -> SsemModel:
     rows, marks = problem.rows, problem.marks
     fitted = learner.update(start, ReducedRows(rows, space), marks, problem.rulings, settings)
     sample = rows.take(sample_ids(rows, SAMPLE, problem.seed))

@@ -20,7 +20,7 @@ from ostend.learning.steered.steering import Steering
 from ostend.mixture.kernel import posterior
 from ostend.mixture.parameters import Mixture
 
-MOST_UPDATES = 20  # in one run, so that a long backlog takes longer steps and not more of them
+GROWTH = 1.3
 ITERATIONS = 8
 RULED_SAMPLE = 1000
 
@@ -32,14 +32,6 @@ class Learner:
     steering: Steering = field(default_factory=Steering)
     forecasts: Forecasts = field(default_factory=Forecasts)
 
-    def memberships(self, rows: Rows) -> Memberships:
-        def of(ids: Ints) -> Floats:
-            memberships = posterior(rows.take(ids), self.mixture)[0]
-            self.steering.within(ids).bend(memberships, slice(0, len(ids)))
-            return memberships
-
-        return of
-
 
 def unsupervised(sample: ArrayRows, count: int, settings: Settings, seed: int) -> Learner:
     start = spread_start(sample.vectors, count, settings.regularisation, seed)
@@ -50,8 +42,16 @@ def update(
     learner: Learner, rows: Rows, marks: Marks, rulings: Sequence[Ruling], settings: Settings
 ) -> Learner:
     """Scores the new experiences, rebuilds P and Q from all of `marks`, and runs EM under them."""
-    memberships = learner.memberships(rows)
-    forecasts = learner.forecasts.extended(marks, memberships, settings.floor)
+
+    def unbent(ids: Ints) -> Floats:
+        return posterior(rows.take(ids), learner.mixture)[0]
+
+    def memberships(ids: Ints) -> Floats:
+        bent = unbent(ids)
+        learner.steering.within(ids).bend(bent, slice(0, len(ids)))
+        return bent
+
+    forecasts = learner.forecasts.extended(marks, unbent, settings.floor)
     sought, _ = explain(marks, memberships, settings.floor)
     steering = votes(marks, sought).overruled(rulings, _ruled_components(rulings, memberships))
     return _fitted(rows, learner.mixture, steering, forecasts, settings, ITERATIONS)
@@ -60,17 +60,15 @@ def update(
 def replay(
     learner: Learner, rows: Rows, marks: Marks, rulings: Sequence[Ruling], settings: Settings
 ) -> Learner:
-    """Takes in the experiences that are new to it step by step, as if they were arriving."""
-    for count in update_points(marks, learner.forecasts.absorbed, settings.update_step):
+    """Takes in the experiences that are new to it as if they were arriving, in steps that grow with the log.
+
+    The first few must tilt the components before many are tied to them, or two concepts end up sharing one.
+    """
+    count = int(np.sum(marks.ids <= learner.forecasts.absorbed))
+    while count < len(marks):
+        count = int(count * GROWTH) + 2
         learner = update(learner, rows, first(marks, count), rulings, settings)
     return learner
-
-
-def update_points(marks: Marks, absorbed: int, step: int) -> list[int]:
-    """The lengths of the log at which updates are due. The last is the whole log, news or not."""
-    done = int(np.searchsorted(marks.ids, absorbed, "right"))
-    step = max(step, -(-(len(marks) - done) // MOST_UPDATES))
-    return [*range(done + step, len(marks), step), len(marks)]
 
 
 def votes(marks: Marks, sought: Ints) -> Steering:

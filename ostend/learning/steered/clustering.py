@@ -8,8 +8,8 @@ from ostend.arrays import Bundle, Floats, Ints
 from ostend.learning.contract import NO_CONCEPT, Description
 from ostend.learning.rows import Rows
 from ostend.learning.steered.consistency import Memberships
-from ostend.learning.steered.space import Space
 from ostend.learning.steered.steering import Steering
+from ostend.learning.steered.subspace import Subspace
 from ostend.mixture.parameters import Mixture, softmax
 
 LIKELIEST = 4  # concepts that a description keeps for each image
@@ -18,7 +18,7 @@ BLOCK = 4096
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    space: Space
+    space: Subspace
     mixture: Mixture
     steering: Steering
     usual: float  # the median image's log density
@@ -27,7 +27,12 @@ class Clustering:
 
     @classmethod
     def calibrated(
-        cls, space: Space, mixture: Mixture, steering: Steering, sample: Floats, clutter: float | None = None
+        cls,
+        space: Subspace,
+        mixture: Mixture,
+        steering: Steering,
+        sample: Floats,
+        clutter: float | None = None,
     ) -> "Clustering":
         """An outlier lies beyond both Tukey's far fence on `sample` and a Gaussian's one in 10,000."""
         from scipy.stats import chi2
@@ -39,7 +44,8 @@ class Clustering:
         return cls(space, mixture, steering, float(usual), float(strange), clutter)
 
     def memberships(self, rows: Rows) -> Memberships:
-        return lambda ids: self._examine(rows.take(ids), ids)[0]
+        """By eq. 6 alone."""
+        return lambda ids: self._examine(rows.take(ids), None)[0]
 
     def describe(self, points: Floats, vectors: Floats, ids: Ints | None) -> Description:
         """Eq. 6 for any image, which is the first paper's transduction, then eq. 15 for the marked ones."""
@@ -79,7 +85,7 @@ class Clustering:
     def unpack(cls, bundle: Bundle) -> "Clustering":
         arrays, facts = bundle.arrays, bundle.facts
         return cls(
-            Space(arrays["centre"], arrays["basis"], arrays["radius"]),
+            Subspace(arrays["centre"], arrays["basis"], arrays["radius"]),
             Mixture(arrays["weights"], arrays["means"], arrays["covariances"]),
             Steering(arrays["images"], arrays["components"], arrays["pulls"]),
             facts["usual"],

@@ -1,6 +1,5 @@
 """How well a model foresaw the experiences (first paper, eq. 14 and 19 to 25)."""
 
-from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,58 +10,66 @@ from ostend.arrays import Bools, Bundle, Floats, Ints
 from ostend.learning.marks import Marks
 from ostend.learning.steered.settings import MixtureSettings
 
-RECENT = 2000  # only so many of the newest experiences are ever scored
+RECENT = 2000  # experiences that stand in for a longer log, in scoring and while a fit finds its start
 MARKS_AT_ONCE = 1 << 16
 
 Memberships = Callable[[Ints], Floats]  # of these images, (n, k)
 
 
 def explain(marks: Marks, memberships: Memberships, floor: float) -> tuple[Ints, Floats]:
-    """For each experience: the component that it sought (eq. 14), and its log probability (eq. 19)."""
+    """For each experience: the component that it sought (eq. 14), and its log probability (eq. 19).
+
+    Eq. 25 floors the two outcomes that a mark tells apart. Over c outcomes it would allow for more careless
+    users the larger c is, and noise would pass for more concepts. Each component is sought with chance 1 / c.
+    """
     sought, logs = np.zeros(len(marks), np.int64), np.zeros(len(marks))
     filled = np.flatnonzero(np.diff(marks.starts))
     for rows in np.split(filled, np.flatnonzero(np.diff(marks.starts[filled] // MARKS_AT_ONCE)) + 1):
         if len(rows):
             span = slice(marks.starts[rows[0]], marks.starts[rows[-1] + 1])
             images, places = np.unique(marks.images[span], return_inverse=True)
-            tau = memberships(images)
-            tau = (tau + floor) / (1 + tau.shape[1] * floor)  # eq. 25
-            # With one component eq. 25 leaves a membership at 1, and a negative mark impossible.
-            either = np.log([np.maximum(1 - tau, floor / (1 + floor)), tau])
+            tau = np.minimum(memberships(images), 1)
+            either = np.log((np.array([1 - tau, tau]) + floor) / (1 + 2 * floor))
             by_mark = either[marks.right[span].astype(int), places]
             by_component = np.add.reduceat(by_mark, marks.starts[rows] - span.start)
-            sought[rows], logs[rows] = by_component.argmax(axis=1), np.logaddexp.reduce(by_component, axis=1)
+            sought[rows] = by_component.argmax(axis=1)
+            logs[rows] = np.logaddexp.reduce(by_component, axis=1) - np.log(tau.shape[1])
     return sought, logs
 
 
-def recent(marks: Marks) -> Marks:
-    return marks.select(np.arange(len(marks)) >= len(marks) - RECENT)
+def recent(marks: Marks, count: int = RECENT) -> Marks:
+    return marks.select(np.arange(len(marks)) >= len(marks) - count)
 
 
 def first(marks: Marks, count: int) -> Marks:
     return marks.select(np.arange(len(marks)) < count)
 
 
-def independent(marks: Marks, most_shared: float) -> Bools:
-    """Experiences of which no two share more than so many images, the newest first.
+def independent(marks: Marks, most_shared: float, sets: int) -> Bools:
+    """Those that fit, newest first, into one of a few sets where no two share more than so many images.
 
-    The filter soon admits nothing more. From the oldest on, it would only ever judge the earliest models.
+    One set is soon full, and its few experiences rank close candidates by luck.
     """
-    chosen = np.zeros(len(marks), bool)
-    seen_in: dict[int, list[int]] = defaultdict(list)
+    from scipy.sparse import csr_array
+
+    images, places = np.unique(marks.images, return_inverse=True)
+    marked = csr_array((np.ones(len(places), np.float32), places, marks.starts), (len(marks), len(images)))
+    dependent = (marked @ marked.T).toarray() > most_shared
+    chosen, barred = np.zeros(len(marks), bool), np.zeros((sets, len(marks)), bool)
     for row in reversed(range(len(marks))):
-        images = marks.images[marks.starts[row] : marks.starts[row + 1]].tolist()
-        shared = Counter(other for image in images for other in seen_in[image])
-        if images and max(shared.values(), default=0) <= most_shared:
+        place = barred[:, row].argmin()
+        if not barred[place, row]:
             chosen[row] = True
-            for image in images:
-                seen_in[image].append(row)
+            barred[place] |= dependent[row]
     return chosen
 
 
 @dataclass(frozen=True, eq=False)
 class Forecasts:
-    """The log probability that a model gave each recent experience before that experience could bend it."""
+    """The log probability that a model gave each recent experience before that experience could bend it.
+
+    Forecasts use the plain memberships of eq. 6. Those that other experiences bent fit under any count.
+    """
 
     experiences: Ints = field(default_factory=partial(np.empty, 0, np.int64))  # ids, ascending
     log_probabilities: Floats = field(default_factory=partial(np.empty, 0))
@@ -81,9 +88,13 @@ class Forecasts:
         )
 
     def consistency(self, marks: Marks, settings: MixtureSettings, log_prior: float = 0.0) -> float:
-        """Eq. 22 over the independent experiences, divided by S + 1."""
-        marks = recent(marks)
-        counted = np.isin(self.experiences, marks.ids[independent(marks, settings.overlap * settings.page)])
+        """Eq. 22 over the independent experiences, divided by S + 1.
+
+        The older half of the log is left out: its forecasts judge models that are long gone.
+        """
+        marks = recent(marks, min(len(marks) // 2 + 1, RECENT // 2))
+        chosen = independent(marks, settings.overlap * settings.page, settings.independent_sets)
+        counted = np.isin(self.experiences, marks.ids[chosen])
         return float((self.log_probabilities[counted].sum() + log_prior) / (self.sizes[counted].sum() + 1))
 
     def pack(self) -> Bundle:

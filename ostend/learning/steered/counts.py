@@ -7,8 +7,8 @@ from ostend.learning.contract import Problem
 from ostend.learning.rows import ArrayRows
 from ostend.learning.steered.fitting import spread_start, steered_em
 from ostend.learning.steered.settings import MixtureSettings
-from ostend.learning.steered.space import ReducedRows, Space, sample_of
 from ostend.learning.steered.steering import Steering
+from ostend.learning.steered.subspace import ReducedRows, Subspace, sample_of
 from ostend.mixture.em import Fit
 
 LADDER = (1, 2, 3, 4, 6, 9, 14, 20, 30, 45, 68, 100, 150)
@@ -30,7 +30,7 @@ def cost(fit: Fit, criterion: str) -> float:
     return float(penalty - fit.statistics.log_likelihood)
 
 
-def suggested_counts(problem: Problem, space: Space, settings: MixtureSettings) -> tuple[int, ...]:
+def suggested_counts(problem: Problem, space: Subspace, settings: MixtureSettings) -> tuple[int, ...]:
     """The rung of the ladder that the criterion likes best, after the two below it."""
     sample = sample_of(ReducedRows(problem.rows, space), problem.seed)
     sample = ArrayRows(sample.ids, np.ascontiguousarray(sample.vectors[:, :AXES]))

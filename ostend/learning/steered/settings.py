@@ -23,6 +23,7 @@ class MixtureSettings:
     regularisation: float = between(0.01, 1e-6, 100)  # added to each variance; the mean variance is 1
     floor: float = between(0.01, 1e-9, 1)  # epsilon of eq. 25
     overlap: float = between(0.25, 0, 100)  # rho: pages' worth of images that scored experiences may share
+    independent_sets: int = between(8, 1, 1000)
     page: int = between(20, 1)  # l
 
     @classmethod

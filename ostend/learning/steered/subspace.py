@@ -1,4 +1,4 @@
-"""The space that a mixture is fitted in."""
+"""The subspace that a mixture is fitted in."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,13 +15,13 @@ SAMPLE = 10_000  # images that stand in for a larger collection while a fit find
 
 
 @dataclass(frozen=True, eq=False)
-class Space:
+class Subspace:
     centre: Floats  # (d,)
     basis: Floats  # (d, p)
     radius: Floats  # (1,) the root of the summed variances of the original features
 
     @classmethod
-    def principal(cls, rows: Rows, most: int, seed: int) -> "Space":
+    def principal(cls, rows: Rows, most: int, seed: int) -> "Subspace":
         """The leading principal axes, scaled together to a mean variance of 1. Flat directions go."""
         if not len(rows.ids):
             raise OstendError("There is nothing to learn from: add images first.")
@@ -43,7 +43,7 @@ class ReducedRows:
     """`Rows`, as seen in a space."""
 
     original: Rows
-    space: Space
+    space: Subspace
 
     @property
     def ids(self) -> Ints:
@@ -60,7 +60,7 @@ class ReducedRows:
         return self.space.reduce(self.original.take(ids))
 
 
-def _reduced_step(partition: Partition, space: Space, step: Callable[..., T], *args: Any) -> T:
+def _reduced_step(partition: Partition, space: Subspace, step: Callable[..., T], *args: Any) -> T:
     return step(Partition(partition.ids, space.reduce(partition.vectors)), *args)
 
 
