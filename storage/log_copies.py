@@ -91,7 +91,8 @@ def append_copy(connection: Connection, copy: "LogCopy") -> LogReport:
     names = {id_: image.sha256 or image.key for id_, (_, image) in copy.images.items()}
     ids = {id_: entry.id for id_, entry in ours.items()}
     by_user: dict[str, list[int]] = defaultdict(list)
-    last, new = log.last_entry(connection), []
+    last = log.last_entry(connection)
+    new: list[log.Entry] = []
 
     for entry in theirs:
         if entry.id not in ours:

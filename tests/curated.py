@@ -16,12 +16,12 @@ def group(name, start=0, stop=SIZE):
     return [f"{name}/{number}.jpg" for number in range(start, stop)]
 
 
-def grouped_collection(path):
+def grouped_collection(path, **urls):
     """Four groups that lie far apart. Group d has two lobes, of 20 and 10 images."""
     rng = np.random.default_rng(0)
     vectors = np.repeat(20 * np.eye(4, 6), SIZE, axis=0) + rng.normal(size=(4 * SIZE, 6))
     vectors[-10:, 5] += 9
-    collection = Collection.create(path, encoder="vectors", metric="euclidean")
+    collection = Collection.create(path, encoder="vectors", metric="euclidean", **urls)
     collection.add_vectors([key for name in GROUPS for key in group(name)], vectors)
     return collection
 

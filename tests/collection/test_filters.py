@@ -19,10 +19,11 @@ ROWS = [
 ]
 
 
-@pytest.fixture(scope="module")
-def c(tmp_path_factory):
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def c(request, tmp_path_factory):
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
     folder = tmp_path_factory.mktemp("filters")
-    with grouped_collection(folder / "c") as collection:
+    with grouped_collection(folder / "c", catalog_url=url) as collection:
         collection.add_vectors(["ab/1.jpg"], np.ones((1, 6)))
         lines = [",".join(ROWS[0]), *(",".join(map(str, row.values())) for row in ROWS), "ab/1.jpg,north,1"]
         collection.import_metadata(write_lines(folder / "t.csv", *lines))

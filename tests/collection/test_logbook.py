@@ -29,10 +29,10 @@ def old(tmp_path):
         yield c
 
 
-def empty_like(old, path, without=()):
+def empty_like(old, path, without=(), **urls):
     """The same images under other ids."""
     keys = [key for key in reversed(old.keys()) if key not in without]
-    new = Collection.create(path, encoder="vectors", metric="euclidean")
+    new = Collection.create(path, encoder="vectors", metric="euclidean", **urls)
     new.add_vectors(keys, old.vectors(keys))
     return new
 
@@ -53,6 +53,19 @@ def test_a_log_moves_whole_and_counts_once(old, tmp_path):
     assert new.import_log(tmp_path / "log.jsonl").added == 2
     assert content(new) == content(old)
     assert old.import_log(tmp_path / "log.jsonl").added == 0
+
+
+def test_a_log_passes_through_postgresql(old, tmp_path, postgres):
+    with empty_like(old, tmp_path / "between", catalog_url=postgres.new_database()) as between:
+        between.import_log(tmp_path / "log.jsonl")
+        assert content(between) == content(old)
+        between.undo(between.rule(A[5], "few").id)
+        marks = write_lines(tmp_path / "marks.csv", "user,query,key,mark", "eve,a/0.jpg,A/7,yes")
+        between.import_feedback(marks)
+        between.export_log(tmp_path / "back.jsonl")
+        assert old.import_log(tmp_path / "back.jsonl").added == 3
+        assert content(between) == content(old)
+    assert old.import_feedback(marks).added == 0
 
 
 def test_a_log_joins_what_is_there(old, tmp_path):
