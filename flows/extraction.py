@@ -1,13 +1,16 @@
 """Hands files to workers batch by batch, for ingest and for a change of encoder."""
 
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from ostend.encoders import EncoderSpec, fetch_weights
+from ostend.errors import OstendError
 from ostend.flows.runner import Runner
 from ostend.images.sources import size_in
 from ostend.progress import Progress
@@ -15,10 +18,10 @@ from ostend.storage.identity import known_under
 from ostend.storage.leases import Lease
 from ostend.storage.readings import Batch, File, Reading
 from ostend.storage.store import Store
-from ostend.tasks.pools import Pool
 
 BATCH_BYTES = 256 << 20
-FEW_FILES = 20_000  # below this, worker processes do not repay their start
+MOST_DEATHS = 3  # files in a row; past that the fault is the workers', and the run stops
+START_IN_FILES = 6_000  # worker processes take as long to start as one core takes to encode this many
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Work:
             return
         from ostend.tasks.extract import hash_files  # A scan that finds nothing new loads no decoder.
 
-        pool, done = self._pool(small=True), 0
+        pool, done = self.runner.pool(small=True, threads=_cores()), 0
         for readings in pool.map(hash_files, _batches(files, pool.slots, 1024)):
             yield readings
             done += len(readings)
@@ -59,19 +62,59 @@ class Work:
                 known = known_under(connection, [file.key for file in some])
             return [(file, known.get(file.key)) for file in some]
 
+        def run(parts: Sequence[Sequence[File]]) -> Iterator[Batch]:
+            return pool.map(extract, map(with_known, parts), spec, self.store.arrays, self.lease.token, again)
+
         fetch_weights(spec)  # once, and not by every worker
         # A network computes outside the interpreter's lock, so threads serve it at any size.
-        pool, done = self._pool(small=is_network(spec) or len(files) < FEW_FILES), 0
+        small = is_network(spec) or len(files) * (1 - 1 / _cores()) < START_IN_FILES
+        pool, done = self.runner.pool(small, threads=_cores()), 0
         self.runner.progress(Progress(stage, 0, len(files)))
-        jobs = map(with_known, _batches(files, pool.slots, 128 if is_network(spec) else 512))
-        for batch in pool.map(extract, jobs, spec, self.store.arrays, self.lease.token, again):
+        for batch in _past_deadly_files(run, _batches(files, pool.slots, 128 if is_network(spec) else 512)):
             yield batch
             done += len(batch.readings)
             self.runner.progress(Progress(stage, done, len(files)))
 
-    def _pool(self, small: bool) -> Pool:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return self.runner.pool(small, threads=cores)
+
+def _past_deadly_files(
+    run: Callable[[Sequence[Sequence[File]]], Iterator[Batch]], parts: Iterable[Sequence[File]]
+) -> Iterator[Batch]:
+    """A batch that kills its workers is done again file by file, so that only the culprit is skipped."""
+    left = deque(parts)
+    while left:
+        try:
+            for batch in run(list(left)):
+                left.popleft()
+                yield batch
+        except OstendError as error:
+            if not _killed_workers(error):
+                raise
+            yield from _one_by_one(run, left.popleft())
+
+
+def _one_by_one(
+    run: Callable[[Sequence[Sequence[File]]], Iterator[Batch]], files: Sequence[File]
+) -> Iterator[Batch]:
+    deaths = 0
+    for file in files:
+        try:
+            yield from run([[file]])
+            deaths = 0
+        except OstendError as error:
+            deaths += 1
+            if not _killed_workers(error) or deaths == MOST_DEATHS:
+                raise
+            reason = "its worker died on it, perhaps for lack of memory: try fewer workers"
+            yield Batch([Reading(file, reason=reason, passing=True)])
+
+
+def _killed_workers(error: OstendError) -> bool:
+    distributed = sys.modules.get("distributed")  # A run with no workers is not to import it.
+    return distributed is not None and isinstance(error.__cause__, distributed.KilledWorker)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def is_network(spec: EncoderSpec) -> bool:

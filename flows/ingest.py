@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ostend.flows.extraction import Work, is_network
 from ostend.flows.reindex import reindex
 from ostend.flows.runner import Runner
-from ostend.images.sources import Offline, location_of, open_source, size_in
+from ostend.images.sources import Listing, Offline, location_of, open_source, size_in
 from ostend.storage import inventory
 from ostend.storage.catalog import batches
 from ostend.storage.encodings import commit_encoded, files_to_encode, show_redrawn, stale_images
@@ -18,6 +18,8 @@ from ostend.storage.readings import Batch, File, Reading, Skipped
 from ostend.storage.scans import Scan, close_scan, compare, flag_vanished
 from ostend.storage.sources import SourceRow, check_location, enrol, name_for, note, read_sources
 from ostend.storage.store import Store
+
+MOST_WARNINGS = 20  # of one kind
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Report:
             ),
             *(
                 f"{f.key!r} cannot be read, and nothing under it was removed: {f.reason}."
-                for f in self.unreadable_folders
+                for f in self.unreadable_folders[:MOST_WARNINGS]
             ),
             *(
                 f"{count:,} images have vanished from the source {name!r}, and are still in the results. "
@@ -59,7 +61,7 @@ def ingest(
     name: str | None = None,
     confirm_removals: bool = False,
 ) -> Report:
-    """Scans `source`, or with None every source. Each batch is committed as it comes, so a killed run resumes."""
+    """Scans `source`, or with None every source. Each batch is committed, so a killed run resumes."""
     with runner.run(store, "ingest") as lease:
         work, intake = Work(store, runner, lease), Intake(store.state())
         scans, offline = runner.stage("Scanning", _scan, work, _sources_to_scan(work, source, name))
@@ -85,6 +87,11 @@ def check_source(known: list[SourceRow], source: str | os.PathLike[str], name: s
     return name_for(known, source, name)
 
 
+def list_files(store: Store, source: SourceRow) -> Listing:
+    """A collection that lies inside its source is no part of it."""
+    return open_source(source.location).walk(source.name, (str(store.folder), str(store.arrays.shelf)))
+
+
 def _sources_to_scan(work: Work, source: str | os.PathLike[str] | None, name: str | None) -> list[SourceRow]:
     with work.store.catalog.read() as connection:
         known = read_sources(connection)
@@ -101,7 +108,7 @@ def _scan(work: Work, sources: Sequence[SourceRow]) -> tuple[list[Scan], list[Sk
     scans, offline = [], []
     for source in sources:
         try:
-            listing = open_source(source.location).walk(source.name)
+            listing = list_files(work.store, source)
         except Offline as error:
             offline.append(Skipped(source.name, str(error)))
             with work.commit() as connection:

@@ -38,7 +38,7 @@ class Change:
 def reencode(
     store: Store, runner: Runner, spec: EncoderSpec, supply: Supply | None = None, leave_out: bool = False
 ) -> Change:
-    """Resumes where a run for the same encoder stopped. The encoder "vectors" takes its vectors from `supply`.
+    """Resumes where a run for the same encoder stopped. `supply` is for the encoder "vectors".
 
     With `leave_out`, images that get no vector leave the results, and do not stop the switch.
     """

@@ -67,13 +67,14 @@ def name_for(known: list[SourceRow], given: str | os.PathLike[str], name: str | 
     name = default_name(given) if name is None else as_text(name)
     if not 0 < len(name) <= NAME_LIMIT or "/" in name or "\0" in name:
         raise OstendError(
-            f"A source's name is 1 to {NAME_LIMIT} characters with no '/', unlike {name!r}. Choose one with --name."
+            f"A source's name is 1 to {NAME_LIMIT} characters with no '/', unlike {name!r}. "
+            "Choose one with --name."
         )
     for source in known:
         if source.name == name:
             raise OstendError(
-                f"The source name {name!r} is taken by {source.location}. Give {location} another with --name "
-                "(name= in Python). If the source has moved there, use `ostend sources move`."
+                f"The source name {name!r} is taken by {source.location}. Give {location} another with "
+                "--name (name= in Python). If the source has moved there, use `ostend sources move`."
             )
     return name
 

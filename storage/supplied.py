@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 
 from ostend.arrays import Floats
 from ostend.errors import OstendError, some_of
-from ostend.storage.arrays import Arrays
+from ostend.storage.arrays import Arrays, Damaged
 from ostend.storage.catalog import batches
 from ostend.storage.images import create_images, note_new_vectors
 from ostend.storage.keys import check_new_keys
@@ -22,7 +22,7 @@ WIDTH_LIMIT = 65_536
 
 
 def supply(store: Store, names: Sequence[str], blocks: Iterable[Any], replace: bool = False) -> int:
-    """`blocks` hold one row for each name, in order. Returns how many images were not in the results before."""
+    """`blocks` hold one row for each name, in order. Returns how many images this brings into the results."""
     state = store.state()
     _check_takes_vectors(state)
     with hold(store.catalog) as lease:
@@ -59,7 +59,7 @@ def _check_takes_vectors(state: State) -> None:
     if state.spec.reads_images:
         raise OstendError(
             f"This collection's vectors come from the encoder {state.spec.name!r}, and two encoders' vectors "
-            "never mix. Put your own in a new collection, or switch this one over with `ostend encoder change`."
+            "never mix. Put your own in a new collection, or switch to them with `ostend encoder change`."
         )
 
 
@@ -158,5 +158,8 @@ def _unchanged(
     stored = locate(connection, state.encoder, list(row_of_image))
     rows = np.array([row_of_image[image] for image in stored.ids.tolist()], np.int64)
     given = Placement(stored.ids, np.zeros_like(rows), rows, {0: segment.ref})
-    equal = stored.read(arrays, segment.width) == given.read(arrays, segment.width)
+    try:
+        equal = stored.read(arrays, segment.width) == given.read(arrays, segment.width)
+    except Damaged:  # Supplying them again is the one way to heal them.
+        return set()
     return set(stored.ids[equal.all(axis=1)].tolist())

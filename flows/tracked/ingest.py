@@ -9,11 +9,11 @@ from ostend.storage.store import Store
 def ingest_flow(
     collection: str,
     source: str | None = None,
-    name: str | None = None,
+    source_name: str | None = None,
     confirm_removals: bool = False,
     scheduler: str | None = None,
     workers: int | None = None,
 ) -> Report:
     """Scan a source, or all of them, and encode what is new."""
     with TrackedRunner(scheduler, workers) as runner:
-        return ingest(Store.open(collection), runner, source, name, confirm_removals)
+        return ingest(Store.open(collection), runner, source, source_name, confirm_removals)

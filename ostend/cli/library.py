@@ -70,7 +70,11 @@ def add(
         fetch_weights(spec)
         store = Store.create(collection, spec)
     store.close()
-    what = {"source": source and location_of(source), "name": name, "confirm_removals": confirm_removals}
+    what = {
+        "source": source and location_of(source),
+        "source_name": name,
+        "confirm_removals": confirm_removals,
+    }
     report = run_flow("ingest_flow", collection, **what, scheduler=scheduler, workers=workers)
     if as_json:
         print_json(report)
@@ -94,8 +98,8 @@ def _check_same_encoder(spec: "EncoderSpec", name: str | None, settings: dict[st
     )
     if not same:
         raise OstendError(
-            f"This collection has the encoder {spec.name!r} with settings of its own, and adding never changes "
-            "them. Leave the encoder's options out, or run `ostend encoder change` first."
+            f"This collection has the encoder {spec.name!r} with settings of its own, and adding never "
+            "changes them. Leave the encoder's options out, or run `ostend encoder change` first."
         )
 
 
@@ -130,22 +134,28 @@ def _print_report(report: "Report", images: int) -> None:
 @click.option("--key-column", help="The column or array with the keys.")
 @click.option("--vector-column", help="The column or array with the vectors.")
 @metric_option
-@click.option("--replace", is_flag=True, help="Overwrite the vectors of keys that are there already.")
-def add_vectors(collection: Path, file: Path, keys: Path | None, metric: str | None, **options: Any) -> None:
+@click.option(
+    "--replace", "overwrite", is_flag=True, help="Overwrite the vectors of keys that are there already."
+)
+def add_vectors(
+    collection: Path, file: Path, keys: Path | None, metric: str | None, overwrite: bool, **columns: Any
+) -> None:
     """Add your own vectors from .npy, .npz, Zarr or Parquet, making the collection if need be.
 
     Give them the keys of image files (FOLDER/path.jpg), and `ostend add` joins the pictures to them.
     """
     from ostend.collection import Collection
+    from ostend.readers.vectors import read_vectors
     from ostend.storage.store import Store
 
+    given = read_vectors(file, keys, **columns)  # before a collection is made for it
     opened = (
         Collection.open(collection)
         if Store.exists(collection)
         else Collection.create(collection, "vectors", metric)
     )
     _check_same_encoder(opened.store.state().spec, None, {"metric": metric})
-    added = opened.import_vectors(file, keys, **options)
+    added = opened.add_supply(given, overwrite)
     click.echo(f"Added {added:,} images. The collection has {len(opened):,}.")
 
 

@@ -77,9 +77,8 @@ def move(collection: Path, name: str, location: str) -> None:
 @click.argument("name")
 def forget(collection: Path, name: str) -> None:
     """Stop scanning the source NAME, and take its images out of the results. Their marks are kept."""
-    click.echo(
-        f"Forgot the source {name!r}. {open_collection(collection).forget_source(name):,} images left the results."
-    )
+    gone = open_collection(collection).forget_source(name)
+    click.echo(f"Forgot the source {name!r}. {gone:,} images left the results.")
 
 
 COMMANDS = [sources]

@@ -52,7 +52,7 @@ class Library(Sources):
         `array` has one row a key: a NumPy, Zarr or Dask array, or a list. It is read block by block.
         A key that is there already may come again with the same vector, or with `replace` with another.
         """
-        return self._supply(Supply(key_list(keys), blocks_of(array)), replace)
+        return self.add_supply(Supply(key_list(keys), blocks_of(array)), replace)
 
     def import_vectors(
         self,
@@ -64,9 +64,10 @@ class Library(Sources):
         replace: bool = False,
     ) -> int:
         """`add_vectors` from .npy, .npz, Zarr or Parquet. `keys` is a file of keys, if `file` holds none."""
-        return self._supply(read_vectors(file, keys, key_column, vector_column), replace)
+        return self.add_supply(read_vectors(file, keys, key_column, vector_column), replace)
 
-    def _supply(self, given: Supply, replace: bool) -> int:
+    def add_supply(self, given: Supply, replace: bool = False) -> int:
+        """`add_vectors` for vectors that come block by block."""
         added = supply(self.store, given.keys, given.blocks, replace)
         with Runner() as runner:
             reindex(self.store, runner)

@@ -39,9 +39,9 @@ class Sources(Part):
     ) -> Report:
         """Scans a folder or s3://bucket/prefix, or with no `source` all that the collection has.
 
-        It does only what is new, and a run that was cut short resumes. `name` starts the keys of a new source,
-        and defaults to the folder's own. When much of a source has vanished, its images stay in the results
-        until a scan with `confirm_removals`.
+        It does only what is new, and a run that was cut short resumes. `name` starts the keys of a new
+        source, and defaults to the folder's own. When much of a source has vanished, its images stay in the
+        results until a scan with `confirm_removals`.
         """
         if source is None and name is not None:
             raise OstendError("A name belongs to a source: give the folder too.")
@@ -68,7 +68,7 @@ class Sources(Part):
             point_at(connection, name, location)
 
     def forget_source(self, name: str) -> int:
-        """Takes a source's images out of the results, and returns how many. Added again, they have their marks."""
+        """Takes a source's images out of the results, and returns how many. Their marks are kept."""
         with hold(self.store.catalog, "ingest"), self.store.catalog.write() as connection:
             return forget_source(connection, read_state(connection), source_named(connection, name))
 
@@ -114,7 +114,7 @@ class Sources(Part):
         return read_original(self.store, self._image_of(key))
 
     def file_facts(self, key: str) -> FileFacts | None:
-        """The hash, size, width, height and date of the image's file. None for a supplied vector with no file."""
+        """The hash, size, width, height and date of the image's file. None for a vector with no file."""
         image = self._image_of(key)
         with self.store.catalog.read() as connection:
             return read_file_facts(connection, [image]).get(image)

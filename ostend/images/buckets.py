@@ -1,7 +1,7 @@
 """A source on S3. The endpoint, region and credentials come from the AWS_ environment variables."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -25,15 +25,20 @@ class Bucket:
         with _reaching(self.location):
             next(iter(self.store.list(chunk_size=1)), None)
 
-    def walk(self, name: str) -> Listing:
+    def walk(self, name: str, leave_out: Collection[str] = ()) -> Listing:
         listing = Listing()
         with _reaching(self.location):
             found = {entry["path"]: entry for page in self.store.list(chunk_size=1000) for entry in page}
         # Consoles stand an empty object in for a folder, and the listing drops its closing slash.
         folders = {path.rpartition("/")[0] for path in found}
+        own = tuple(f"{location}/" for location in leave_out)
         for path, entry in found.items():
             is_folder = not path or (not entry["size"] and path in folders)
-            if not is_folder and not any(map(is_passed_over, path.split("/"))):
+            if not (
+                is_folder
+                or f"{self.location}/{path}".startswith(own)
+                or any(map(is_passed_over, path.split("/")))
+            ):
                 listing.stamps[f"{name}/{path}"] = (
                     f"{entry['size']} {entry['e_tag'] or entry['last_modified']}"
                 )
@@ -45,7 +50,7 @@ class Bucket:
                 return bytes(self.store.get_range(relative, start=0, length=length))
             return bytes(self.store.get(relative).bytes())
         except _FAILURES as error:
-            raise OSError(_summary(error)) from error
+            raise OSError(summary(error)) from error
 
 
 def open_bucket(location: str) -> Bucket:
@@ -82,10 +87,10 @@ def _reaching(location: str) -> Iterator[None]:
         yield
     except _FAILURES as error:
         raise Offline(
-            f"{location} cannot be listed: {_summary(error)}. "
+            f"{location} cannot be listed: {summary(error)}. "
             "Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL."
         ) from error
 
 
-def _summary(error: Exception) -> str:
+def summary(error: Exception) -> str:
     return " ".join(str(error).partition("Debug source:")[0].split())

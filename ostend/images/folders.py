@@ -5,12 +5,13 @@ import os
 import re
 import stat
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ostend.images.sources import Listing, Offline, as_text, is_passed_over
 
-COLLECTION_SIGN = "catalog.sqlite"
+_COLLECTION_SIGNS = frozenset({"catalog.sqlite", "settings.toml"})
 _ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 
 
@@ -24,9 +25,9 @@ class Folder:
         except OSError as error:
             raise Offline(f"{self.location} cannot be read: {error.strerror}.") from error
 
-    def walk(self, name: str) -> Listing:
+    def walk(self, name: str, leave_out: Collection[str] = ()) -> Listing:
         self.check()
-        walk = _Walk(deque([(_on_disk(self.location), f"{name}/")]))
+        walk = _Walk(deque([(_on_disk(self.location), f"{name}/")]), set(map(os.path.realpath, leave_out)))
         while walk.queue:
             path, prefix = walk.queue.popleft()
             try:
@@ -41,16 +42,12 @@ class Folder:
 
 
 def is_in_collection(location: str) -> bool:
-    path = Path(location)
-    return any(_is_collection(folder) for folder in (path, *path.parents))
+    return any(_is_collection(folder) for folder in (Path(location), *Path(location).parents))
 
 
 def _is_collection(folder: Path) -> bool:
-    # Another program may call its database the same.
-    return os.path.exists(folder / COLLECTION_SIGN) and any(  # noqa: PTH110 (Path.exists raises where access is denied)
-        os.path.exists(folder / part)
-        for part in ("arrays", ".create.lock")  # noqa: PTH110
-    )
+    """It takes two signs, as another program may call its database the same."""
+    return all(os.access(folder / sign, os.F_OK) for sign in _COLLECTION_SIGNS)
 
 
 @dataclass
@@ -58,8 +55,8 @@ class _Walk:
     """Each folder is entered once. Links wait at the back of the queue, so a folder goes by its real name."""
 
     queue: deque[tuple[str, str]]
+    entered: set[str]  # real paths
     listing: Listing = field(default_factory=Listing)
-    entered: set[str] = field(default_factory=set)  # real paths
 
     def enter(self, path: str, prefix: str) -> None:
         if path in self.entered:
@@ -69,7 +66,7 @@ class _Walk:
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
             names = os.listdir(descriptor)  # noqa: PTH208
-            if COLLECTION_SIGN not in names or not _is_collection(Path(path)):
+            if not _COLLECTION_SIGNS.issubset(names):
                 self._look_at(names, descriptor, path, prefix)
         finally:
             os.close(descriptor)
@@ -81,7 +78,7 @@ class _Walk:
                 continue
             key = prefix + (name if name.isascii() else as_text(name))
             try:
-                found = os.stat(name, dir_fd=descriptor)  # noqa: PTH116
+                found = os.stat(name, dir_fd=descriptor)
             except OSError as error:
                 self._note_failure(key, Path(path, name), error)
                 continue

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -43,8 +44,8 @@ class Source(Protocol):
     def check(self) -> None:
         """Raises `Offline`."""
 
-    def walk(self, name: str) -> Listing:
-        """Every file, with `name` as the first part of its key. Raises `Offline`."""
+    def walk(self, name: str, leave_out: Collection[str] = ()) -> Listing:
+        """Every file outside the locations in `leave_out`, with `name` to start its key. Raises `Offline`."""
 
     def read(self, relative: str, length: int | None = None) -> bytes:
         """The whole file, or its first `length` bytes. Raises `OSError`."""

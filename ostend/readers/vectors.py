@@ -150,7 +150,7 @@ def _list_rows(column: Any) -> Any:
 
 
 def _numbered(names: Sequence[str]) -> list[str]:
-    """The longest run of columns that differ only in a closing number, in the order of those numbers."""
+    """The most columns that differ only in a closing number, in the order of those numbers."""
     families: dict[str, list[tuple[int, str]]] = {}
     for name in names:
         if (stem := name.rstrip("0123456789")) != name:
