@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from PIL import Image
 from ostend.encoders.base import Encoder, Vectors
 from ostend.encoders.prepared import IMAGE_GRAPH, TEXT_GRAPH, prepared_folder
 from ostend.encoders.spec import EncoderSpec
-from ostend.encoders.squares import squared
+from ostend.encoders.squares import patches_of, squared
 from ostend.encoders.weights import PUBLISHED, TOKENIZER_FILE
 from ostend.errors import OstendError
 from ostend.images.picture import Picture
@@ -78,11 +77,6 @@ class BuiltInEncoder(Encoder):
             raise OstendError(
                 f"cannot load {name} ({error}): delete {self._folder}, and it is built again"
             ) from error
-
-
-def patches_of(square: Image.Image, count: int) -> NDArray[np.uint8]:
-    grid = isqrt(count)
-    return np.asarray(square).reshape(grid, square.height // grid, grid, -1).swapaxes(1, 2).reshape(count, -1)
 
 
 def run(session: onnxruntime.InferenceSession, values: NDArray[Any]) -> Vectors:

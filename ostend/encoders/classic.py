@@ -4,7 +4,7 @@ A Gabor filter passes only a small patch of the spectrum. The inverse FFT of tha
 filter's response on a coarser grid, and that is enough for its mean magnitude.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,8 @@ ANGLES = np.arange(4) * np.pi / 4
 # The envelope's deviation in wavelengths, for a bandwidth of one octave.
 ENVELOPE = 3 * np.sqrt(np.log(2) / 2) / np.pi
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+# Pictures worked on at once: enough to spread the cost of each NumPy call, and few enough for the cache.
+_STACK = 8
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class _Scale:
     """One frequency's filters, both (angles, patch, patch). `bins` index the flattened spectrum."""
 
     bins: Ints
-    gains: Vectors
+    gains: NDArray[np.complex64]
 
 
 def _scale(frequency: float, patch: int) -> _Scale:
@@ -44,7 +46,7 @@ def _scale(frequency: float, patch: int) -> _Scale:
     rows, row_gains = along(frequency * np.sin(ANGLES))
     columns, column_gains = along(frequency * np.cos(ANGLES))
     gains = row_gains[:, :, None] * column_gains[:, None, :] / SIDE**2
-    return _Scale(rows[:, :, None] * SIDE + columns[:, None, :], gains.astype(np.float32))
+    return _Scale(rows[:, :, None] * SIDE + columns[:, None, :], gains.astype(np.complex64))
 
 
 class ClassicEncoder(Encoder):
@@ -53,40 +55,49 @@ class ClassicEncoder(Encoder):
     def __init__(self, spec: EncoderSpec) -> None:
         self.spec = spec
         self._scales = [_scale(frequency, patch) for frequency, patch in PATCH_SIDES.items()]
+        # glibc keeps freed memory only up to twice the largest block freed so far. Without this one, it
+        # returns each stack's arrays to the system, and page faults take a third of the time.
+        np.empty(16 << 20, np.uint8)
 
     def encode(self, pictures: Sequence[Picture]) -> Vectors:
-        return self._stacked(map(self._vector, pictures))
+        stacks = (pictures[start : start + _STACK] for start in range(0, len(pictures), _STACK))
+        return self._stacked(vector for stack in stacks for vector in self._features(stack))
 
-    def _vector(self, picture: Picture) -> Vectors:
-        square = squared(picture.pixels, SIDE, self.spec.picture.padding, Image.Resampling.BILINEAR)
-        planes = np.frombuffer(b"".join(band.tobytes() for band in square.split()), np.uint8).reshape(3, -1)
-        colours = planes.astype(np.float32)
-        return np.concatenate(
-            [*self._texture(np.einsum("c,cp->p", LUMA / 255, colours)), *_hsv_moments(colours)]
-        )
+    def _features(self, pictures: Sequence[Picture]) -> Vectors:
+        padding = self.spec.picture.padding
+        squares = [squared(picture.pixels, SIDE, padding, Image.Resampling.BILINEAR) for picture in pictures]
+        packed = np.array([np.frombuffer(square.tobytes("raw", "RGBX"), "<u4") for square in squares])
+        red, green, blue = ((packed >> shift).astype(np.uint8) for shift in (0, 8, 16))
+        grey = np.einsum("c,cnp->np", LUMA / 255, np.array([red, green, blue], np.float32))
+        return np.hstack([*self._texture(grey), *_hsv_moments(red, green, blue)])
 
-    def _texture(self, grey: Vectors) -> list[Vectors]:
-        spectrum = fft.fft2(grey.reshape(SIDE, SIDE)).ravel()
-        spectrum[0] = 0  # Brightness is not texture.
-        responses = (
-            fft.ifft2(spectrum.take(scale.bins) * scale.gains, norm="forward", overwrite_x=True)
-            for scale in self._scales
-        )
-        return [np.abs(response).mean(axis=(1, 2)) for response in responses]
+    def _texture(self, grey: Vectors) -> Iterator[Vectors]:
+        spectra = fft.fft2(grey.reshape(-1, SIDE, SIDE)).reshape(grey.shape)
+        spectra[:, 0] = 0  # Brightness is not texture.
+        for scale in self._scales:
+            patches = spectra.take(scale.bins, axis=1, mode="clip")
+            patches *= scale.gains
+            magnitudes = np.abs(fft.ifft2(patches, norm="forward", overwrite_x=True))
+            yield magnitudes.mean(axis=(2, 3))
 
 
-def _hsv_moments(colours: Vectors) -> tuple[Vectors, Vectors]:
-    """From (3, pixels) in 0..255; H, S and V each run from 0 to 1."""
-    red, green, blue = colours
-    hsv = np.empty_like(colours)
-    value = colours.max(axis=0)
-    chroma = value - colours.min(axis=0)
-    # Hue times chroma, in sixths of the circle.
-    arc = np.where(green == value, blue - red + 2 * chroma, red - green + 4 * chroma)
-    arc = np.where(red == value, green - blue + (green < blue) * (6 * chroma), arc)
-    np.divide(arc, 6 * np.maximum(chroma, 1), out=hsv[0])
-    np.divide(chroma, np.maximum(value, 1), out=hsv[1])
-    np.divide(value, 255, out=hsv[2])
-    means = hsv.mean(axis=1)
-    hsv -= means[:, None]
-    return means, np.sqrt(np.einsum("cp,cp->c", hsv, hsv) / hsv.shape[1])
+def _hsv_moments(red: Ints, green: Ints, blue: Ints) -> tuple[Vectors, Vectors]:
+    """From three of (pictures, pixels), two of (pictures, 3). H, S and V each run from 0 to 1."""
+    red, green, blue = (band.astype(np.int16) for band in (red, green, blue))
+    value = np.maximum(np.maximum(red, green), blue)
+    chroma = value - np.minimum(np.minimum(red, green), blue)
+    # Hue times chroma, in sixths of the circle. Products with masks are several times faster than `where`.
+    arc = red - green + 4 * chroma
+    arc += (green == value) * (blue - red + 2 * chroma - arc)
+    arc += (red == value) * (green - blue + (green < blue) * (6 * chroma) - arc)
+    means, deviations = [], []
+    for part, whole in [
+        (arc, 6 * chroma + (chroma == 0)),
+        (chroma, value + (value == 0)),
+        (value, np.int16(255)),
+    ]:
+        channel = np.divide(part, whole, dtype=np.float32)
+        means.append(channel.mean(axis=1))
+        channel -= means[-1][:, None]
+        deviations.append(np.sqrt(np.vecdot(channel, channel) / channel.shape[1]))
+    return np.transpose(means), np.transpose(deviations)

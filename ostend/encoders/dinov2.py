@@ -8,41 +8,56 @@ from ostend.arrays import Floats
 from ostend.encoders.graph import Graph
 from ostend.encoders.layers import Block, Linear, Weights, patch_embedding, side_by_side, spreading_rotation
 from ostend.encoders.merging import merged
+from ostend.encoders.quantising import drawn_pictures, second_moments
+from ostend.encoders.squares import patches_of
 from ostend.encoders.transformer import Transformer
 
-WIDTH, BLOCKS, GRID, TRAINED_GRID = 384, 12, 16, 37
+WIDTH, BLOCKS, PATCH, GRID, TRAINED_GRID = 384, 12, 14, 16, 37
+DRAWN_PICTURES = 24
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 # The tokens kept from these blocks on. Merging in earlier blocks, for the same saving, loses far more.
-KEPT_TOKENS = {5: 209, 7: 145, 9: 97}
+KEPT_TOKENS = {7: 193, 9: 137}
 
 
 def image_graph(weights: Weights, exact: bool = False) -> bytes:
     """With `exact`, nothing is quantised or merged, and the result is the publisher's."""
-    rotation = spreading_rotation(WIDTH)
+    plain = _transformer(quantised=False)
+    vector = _class_token(plain, weights)
+    if exact:
+        return plain.graph.serialised(vector)
+    pictures = (patches_of(picture, GRID**2) for picture in drawn_pictures(DRAWN_PICTURES, GRID * PATCH))
+    moments = second_moments(plain.graph.serialised(*plain.layer_inputs), pictures)
+    fast = replace(_transformer(quantised=True), moments=iter(moments))
+    return fast.graph.serialised(_class_token(fast, weights))
+
+
+def _transformer(quantised: bool) -> Transformer:
+    return Transformer(Graph(np.uint8, (GRID**2, 3 * PATCH**2)), WIDTH, "none", quantised)
+
+
+def _class_token(model: Transformer, weights: Weights) -> str:
+    graph, rotation = model.graph, spreading_rotation(WIDTH)
     positions = weights["embeddings.position_embeddings"].reshape(1 + TRAINED_GRID**2, WIDTH)
     patches = patch_embedding(
         weights, "embeddings.patch_embeddings.projection", _regridded(positions[1:]), MEAN, DEVIATION
     )
-    graph = Graph(np.uint8, (GRID**2, len(patches.weight)))
-    model = Transformer(graph, WIDTH, gelu="none", quantised=not exact)
-
     class_token = (weights["embeddings.cls_token"][0] + positions[:1]) @ rotation
     tokens = graph("Concat", class_token, model.embed(patches.writing(rotation)), axis=0)
     count, sizes = 1 + GRID**2, None
     *blocks, last = (_block(weights, f"encoder.layer.{index}").rotated(rotation) for index in range(BLOCKS))
     for index, block in enumerate(blocks):
         tokens, attention = model.attend(tokens, block, sizes)
-        if index in KEPT_TOKENS and not exact:
+        if index in KEPT_TOKENS and model.quantised:
             tokens, sizes = merged(graph, tokens, sizes, attention, count, KEPT_TOKENS[index])
             count = KEPT_TOKENS[index]
         tokens = model.feed_forward(tokens, block.expand, block.contract)
 
-    # Only the class token is read in the end, and for one token full precision is free.
+    # Only the class token is read in the end, and for one token full precision is nearly free.
     token, _ = model.attend(tokens, last, sizes, only=0)
-    model = replace(model, quantised=False)
+    model = replace(model, quantised=False, layer_inputs=[])
     token = model.feed_forward(token, last.expand, last.contract)
     final = Linear(np.eye(WIDTH), np.zeros(WIDTH)).after_norm(weights, "layernorm").reading(rotation)
-    return graph.serialised(model.linear(model.norm(token), final))
+    return model.linear(model.norm(token), final)
 
 
 def _block(weights: Weights, name: str) -> Block:

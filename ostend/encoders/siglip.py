@@ -39,7 +39,7 @@ def image_graph(weights: Weights, exact: bool = False) -> bytes:
     query = (weights[f"{head}.probe"][0] @ weight[:, :WIDTH] + bias[:WIDTH]) * HEAD_WIDTH**-0.5
     reader = Linear(weight[:, WIDTH:], bias[WIDTH:]).after_norm(weights, "vision_model.post_layernorm")
     keys, values = model.heads(model.linear(model.norm(tokens), reader.reading(rotation)), 2)
-    pooled, _ = model.attention(graph.constant(query.reshape(-1, 1, HEAD_WIDTH)), keys, values)
+    pooled, _ = model.attention(graph.constant(query.reshape(1, -1, HEAD_WIDTH)), keys, values)
     pooled = model.linear(pooled, Linear.named(weights, f"{head}.attention.out_proj"))
     expand = Linear.named(weights, f"{head}.mlp.fc1").after_norm(weights, f"{head}.layernorm")
     return graph.serialised(model.feed_forward(pooled, expand, Linear.named(weights, f"{head}.mlp.fc2")))

@@ -1,6 +1,9 @@
 """Every encoder looks at a square, and none crops to get it."""
 
+from math import isqrt
+
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from ostend.images.thumbnails import fitted
@@ -16,3 +19,9 @@ def squared(image: Image.Image, side: int, padding: bool, resample: Image.Resamp
     square = Image.new("RGB", (side, side), tuple(int(level) for level in np.median(rim, axis=0)))
     square.paste(inner, ((side - inner.width) // 2, (side - inner.height) // 2))
     return square
+
+
+def patches_of(square: Image.Image, count: int) -> NDArray[np.uint8]:
+    """(count, values): the patches row by row, each as its pixels row by row."""
+    grid = isqrt(count)
+    return np.asarray(square).reshape(grid, square.height // grid, grid, -1).swapaxes(1, 2).reshape(count, -1)
