@@ -37,13 +37,13 @@ export class Inquiry {
 
   /** Goes back to the page of the mark. Later pages came from that mark, and go if they have none of their own. */
   undo() {
-    const keys = this.marks.undo();
+    const keys = new Set(this.marks.history.at(-1)?.map(([key]) => key));
     const holds = (page, test) => [...page.hits, ...page.questions].some((item) => test(item.key));
-    const own = (key) => keys.includes(key);
-    if (!keys.length || holds(this.page, own)) return;
-    const at = this.pages.findIndex((page) => holds(page, own));
-    if (at >= 0) this.at = at;
-    while (this.pages.length > this.at + 1 && !holds(this.pages.at(-1), this.marks.of)) this.pages.pop();
+    const own = (page) => holds(page, (key) => keys.has(key));
+    const leaves = !own(this.page) && this.pages.some(own);
+    if (leaves) this.at = this.pages.findIndex(own);
+    this.marks.undo();
+    while (leaves && this.pages.length > this.at + 1 && !holds(this.pages.at(-1), this.marks.of)) this.pages.pop();
   }
 
   remember() {

@@ -18,12 +18,9 @@ export class Marks {
     this.history.push(before);
   }
 
-  /** Returns the keys that it changed. */
   undo() {
-    const before = this.history.at(-1) ?? [];
-    if (before.length) this.#apply(before);
+    if (this.history.length) this.#apply(this.history.at(-1));
     this.history.pop();
-    return before.map(([key]) => key);
   }
 
   tally() {

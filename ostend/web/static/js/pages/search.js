@@ -23,7 +23,7 @@ export default async function search(page, parameters, signal) {
   const gridOf = (label, text) => (marking ? markingGrid(label, marks, mark, text) : new Grid(label, { caption: text }));
   const scored = (item) => caption(item, item.score.toFixed(2));
   const results = gridOf("Results", (item) => (inquiry.page.lesson ? caption(item, percent(item.score)) : scored(item)));
-  const [plain, questions] = [gridOf("Plain neighbours", scored), gridOf("Questions")];
+  const [plain, questions] = [gridOf("Plain neighbours", (item) => scored({ ...item, concept: null })), gridOf("Questions")];
 
   const [heading, nothing, tally, saved] = [h("header"), h("div"), h("span"), h("span.saved", { role: "status" })];
   const plainSide = h("section", null, h("header", null, h("h2", null, "Plain neighbours"), h("span.muted.clip", null, "with nothing learned")), plain.element);
