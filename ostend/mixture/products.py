@@ -24,6 +24,8 @@ BLOCK = 384  # rows transposed at a time
 DEPTH = 288  # products expanded at a time for scores
 STRIP = 8  # and for moments
 
+_emitted: Any = intrinsic  # untyped: its annotations count the typing context as a caller's argument
+
 
 class _Vectors:
     """Emits unchecked vector operations on contiguous arrays of one float type, at flat offsets."""
@@ -82,7 +84,7 @@ def _operands(context: Any, builder: Any, signature: Any, arguments: Any) -> tup
     return emit, [emit.start(signature.args[at], *arguments[at : at + 2]) for at in (0, 2, 4)]
 
 
-@intrinsic
+@_emitted
 def _multiply(_: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
     """One vector of `out` becomes one of `left` times one of `right`."""
 
@@ -93,7 +95,7 @@ def _multiply(_: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, ri
     return types.void(out, types.intp, left, types.intp, right, types.intp), generate
 
 
-@intrinsic
+@_emitted
 def _add_scores(_: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, right_at: Any, n: Any) -> Any:
     """Adds to GROUP rows of `out` (k, BLOCK), two vectors each: coefficients times `n` products."""
 
@@ -107,7 +109,7 @@ def _add_scores(_: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, 
     return types.void(out, types.intp, left, types.intp, right, types.intp, types.intp), generate
 
 
-@intrinsic
+@_emitted
 def _add_moments(
     _: Any, out: Any, at: Any, left: Any, left_at: Any, right: Any, right_at: Any, n: Any
 ) -> Any:
