@@ -86,5 +86,5 @@ def spec_for(
     else:
         raise OstendError(f"unknown encoder {name!r}: choose dinov2, siglip, classic, hf:<model> or vectors")
     return EncoderSpec(
-        name, revision, PREPROCESSING, metric or "cosine", False, picture, folder and str(folder)
+        name, revision, PREPROCESSING, metric or "cosine", False, picture, str(folder) if folder else None
     )

@@ -35,7 +35,7 @@ def _jump_table(codes: Table) -> Table:
     for start in range(1 << _JUMP_BITS):
         bits = covered = 0
         while bits < _JUMP_BITS and covered < 48:
-            entry = np.int64(codes[(start << (LONGEST_CODE - _JUMP_BITS + bits)) & 0xFFFF])
+            entry = int(codes[(start << (LONGEST_CODE - _JUMP_BITS + bits)) & 0xFFFF])
             length, run, size = entry & 255, entry >> 12, entry >> 8 & 15
             if length == 0 or bits + length > _JUMP_BITS:
                 break

@@ -45,8 +45,10 @@ def read_jpeg(data: bytes, segments: Segments, settings: PictureSettings) -> Ras
     image = cast(JpegImageFile, open_image(data, "JPEG"))
     stored_size, pixels = image.size, None
     if min(stored_size) >= 8 * settings.detail:
-        from ostend.images.jpeg_means import block_means  # Loads Numba, which small photos can do without.
-
+        try:
+            from ostend.images.jpeg_means import block_means  # Loads Numba, which small photos do without.
+        except RuntimeError as error:  # No fault of the file's, so it must not pass for damage.
+            raise ImportError("Numba has nowhere to keep compiled code: set NUMBA_CACHE_DIR") from error
         pixels = block_means(image, segments)
     if pixels is None:
         # The inverse DCT then runs at a half, a quarter or an eighth of the size.
