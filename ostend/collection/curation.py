@@ -163,8 +163,7 @@ def _two_groups(labelling: Labelling, concept: int) -> tuple[Ints, Ints]:
     rows = labelling.ranked(concept)
     block = labelling.view.describe_images(labelling.ids[rows[~labelling.decided[rows]]])
     if block is not None:
-        order = np.argsort(block.ids)
-        rows, points = labelling.ids.searchsorted(block.ids[order]), block.description.points[order]
+        rows, points = labelling.ids.searchsorted(block.ids), block.description.points
         sample = np.random.default_rng(0).permutation(len(points))[:SPLIT_SAMPLE]
         if np.ptp(points[sample], axis=0).any():
             groups, distances = vq(points, kmeans(points[sample], 2, rng=0)[0])
