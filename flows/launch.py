@@ -15,6 +15,8 @@ from ostend.flows.service.home import find_served, private_folder
 from ostend.progress import Listener, Progress
 from ostend.settings import LOCAL, read_settings
 
+ON_WORKERS = "ingest_flow", "reencode_flow", "learn_flow", "score_flow"  # the others seldom need any
+
 
 def launch(flow: str, listener: Listener, /, **parameters: Any) -> Any:
     """Prefect's server, Dask's workers and the imports each take seconds, and so start side by side."""
@@ -29,7 +31,7 @@ def launch(flow: str, listener: Listener, /, **parameters: Any) -> Any:
         if not served.prefect and not os.environ.get("PREFECT_API_URL"):
             log = private_folder() / "server.log"
             server = stack.enter_context(closing(EmbeddedServer(log)))
-        wanted = "workers" in parameters and cluster.scheduler == LOCAL and cluster.workers != 0
+        wanted = flow in ON_WORKERS and cluster.scheduler == LOCAL and cluster.workers != 0
         if wanted and not served.workers_for(cluster.workers):
             from ostend.flows.local_workers import LocalWorkers, standing_workers
 

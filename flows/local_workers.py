@@ -3,17 +3,20 @@
 import logging
 import os
 import secrets
+import signal
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
 from typing import Any
 from unittest.mock import patch
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster, Security
+from distributed import Client, LocalCluster, Security, Status
 from distributed.system import MEMORY_LIMIT
 from tornado.web import ErrorHandler
 
@@ -34,6 +37,7 @@ DASK_SETTINGS: dict[str, Any] = {
     "distributed.worker.memory.pause": False,
     "distributed.worker.memory.terminate": False,
     "distributed.worker.profile.enabled": False,
+    "distributed.deploy.lost-worker-timeout": "10m",  # a nanny needs time to replace its worker
     "distributed.admin.large-graph-warning-threshold": "1GB",
     # Idle workers wait for days.
     "distributed.admin.tick.interval": "1s",
@@ -51,9 +55,11 @@ class LocalWorkers(ExitStack):
         self._security = Security.temporary()
         self._secret_path = f"/{secrets.token_urlsafe(24)}/"
         with ExitStack() as stack:
-            self._cluster = self._start(stack, pages)
+            with _deaf_to_ctrl_c():
+                self._cluster = self._start(stack, pages)
             self._client = stack.enter_context(Client(self._cluster, set_as_default=False))
             self.push(stack.pop_all())
+        self.callback(self._kill_workers)
 
     @property
     def access(self) -> DaskAccess:
@@ -83,6 +89,14 @@ class LocalWorkers(ExitStack):
             ) from error
         return OnDask(self._client, self.count)
 
+    def _kill_workers(self) -> None:
+        """They hold nothing that is still wanted, and asking them to end takes seconds."""
+        for nanny in list(self._cluster.workers.values()):
+            if nanny.status == Status.running and nanny.pid:
+                nanny.close_gracefully()  # so that it starts no other
+                with suppress(ProcessLookupError):
+                    os.kill(nanny.pid, signal.SIGKILL)
+
     def _start(self, stack: ExitStack, pages: bool) -> LocalCluster:
         # A spawned process runs its parent's script again, unless that module's name is "__main__" itself.
         # Workers need nothing from it, and so the user's script needs no guard.
@@ -90,13 +104,13 @@ class LocalWorkers(ExitStack):
             patch.object(sys.modules["__main__"], "__spec__", ModuleSpec("__main__", None), create=True)
         )
         stack.enter_context(patch.dict(os.environ))  # the nannies write their workers' variables into ours
-        settings = DASK_SETTINGS | {"distributed.nanny.pre-spawn-environ": ONE_BLAS_THREAD}
+        settings: dict[str, Any] = {"distributed.nanny.pre-spawn-environ": ONE_BLAS_THREAD}
         if pages:
             settings["distributed.scheduler.http.routes"] = [
                 "distributed.http.scheduler.info",
                 "distributed.http.statics",
             ]
-        stack.enter_context(dask.config.set(settings))
+        stack.enter_context(quiet_dask(settings))
         cluster = LocalCluster(
             n_workers=0,
             threads_per_worker=1,
@@ -121,6 +135,27 @@ class LocalWorkers(ExitStack):
 
 # Whoever has started workers ahead of a run leaves them here for it.
 standing_workers: ContextVar[LocalWorkers | None] = ContextVar("standing_workers", default=None)
+
+
+@contextmanager
+def quiet_dask(settings: dict[str, Any]) -> Iterator[None]:
+    """For a cluster of Ostend's own, whose failures reach the user as errors and not as pages of log."""
+    with dask.config.set(DASK_SETTINGS | settings), ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "tornado", "tornado.application")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL)
+        yield
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Threads made here, and the workers that they spawn, inherit it. Each would print a traceback."""
+    resource_tracker.ensure_running()  # its start would lift the block
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _answer_only_under(secret_path: str, application: Any) -> None:

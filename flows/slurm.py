@@ -7,7 +7,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from dask_jobqueue import SLURMCluster
 from distributed import Client, Scheduler, SchedulerPlugin, Security
 
 from ostend.errors import OstendError
-from ostend.flows.local_workers import DASK_SETTINGS, ONE_BLAS_THREAD, ONE_NUMBA_THREAD
+from ostend.flows.local_workers import DASK_SETTINGS, ONE_BLAS_THREAD, ONE_NUMBA_THREAD, quiet_dask
 from ostend.flows.service.home import private_folder
 from ostend.settings import read_settings
 from ostend.tasks.pools import OnDask
@@ -36,15 +36,21 @@ def slurm_workers(count: int | None, collection: Path | None) -> Iterator[OnDask
         )
     count = count or WORKERS
     options = _options(dict(read_settings(collection).slurm) if collection else {})
-    with dask.config.set(DASK_SETTINGS), ExitStack() as stack:
+    with quiet_dask({}), ExitStack() as stack:
         try:
-            cluster = stack.enter_context(SLURMCluster(**options))
+            cluster = SLURMCluster(**options)
+            stack.callback(_close, cluster)
             client = stack.enter_context(Client(cluster, set_as_default=False))
         except (TypeError, ValueError, OSError, RuntimeError) as error:
             raise OstendError(f"The [slurm] settings cannot be used: {error.__cause__ or error}") from error
         jobs = Jobs(cluster, count, options)
         jobs.submit()
         yield OnDask(client, count, jobs.watch)
+
+
+def _close(cluster: SLURMCluster) -> None:
+    with suppress(AssertionError):  # its last check, which a job that SLURM refused does not pass
+        cluster.close()
 
 
 class Arrivals(SchedulerPlugin):
@@ -71,9 +77,9 @@ class Jobs:
         try:
             self._cluster.sync(self._submit)
         except RuntimeError as error:
-            reason = str(error).rpartition("stderr:")[2].strip()
+            reason = " ".join(str(error).rpartition("stderr:")[2].split())
             raise OstendError(
-                f"SLURM refused a worker's job: {reason} See [slurm] in settings.toml."
+                f"SLURM refused a worker's job: {reason}. See [slurm] in settings.toml."
             ) from error
 
     def watch(self) -> None:
@@ -91,7 +97,8 @@ class Jobs:
         if self._joined.count > self._joined_at_submission:
             for name in ended:
                 self._cluster.workers.pop(name, None)
-            if len(self._cluster.workers) * self._workers_a_job < self._count:
+                self._cluster.worker_spec.pop(name, None)
+            if self._lacks_jobs():
                 self.submit()
         elif len(ended) == len(jobs):
             raise OstendError(
@@ -102,8 +109,13 @@ class Jobs:
             log.warning("Waiting for SLURM to start the jobs %s.", ", ".join(jobs.values()))
 
     async def _submit(self) -> None:
-        self._cluster.scale(self._count)
-        await self._cluster
+        """One at a time: if SLURM refused one of several, the cluster would lose track of the others."""
+        while self._lacks_jobs():
+            self._cluster.scale(jobs=len(self._cluster.worker_spec) + 1)
+            await self._cluster
+
+    def _lacks_jobs(self) -> bool:
+        return bool(len(self._cluster.worker_spec) * self._workers_a_job < self._count)
 
 
 def _options(chosen: dict[str, Any]) -> dict[str, Any]:

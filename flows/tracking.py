@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from typing import ParamSpec, TypeVar
 from uuid import UUID
 
+import httpx
 from prefect import task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
@@ -18,6 +19,7 @@ from ostend.tasks.pools import Pool
 P = ParamSpec("P")
 T = TypeVar("T")
 PROGRESS_EVERY_S = 5
+SILENCE_AFTER_FAILURE_S = 600
 
 # A flow's parameters go to the server as JSON, so whoever watches a run leaves their listener here.
 watcher: ContextVar[Listener] = ContextVar("watcher", default=ignore)
@@ -53,9 +55,14 @@ class TrackedRunner(Runner):
             return
         finishes_a_bar = event.done == event.total and event.stage in self._bars
         if finishes_a_bar or time.monotonic() - self._reported > PROGRESS_EVERY_S:
-            self._reported = time.monotonic()
-            percent = 100 * event.done / event.total
-            if event.stage in self._bars:
-                update_progress_artifact(self._bars[event.stage], percent)
-            else:
-                self._bars[event.stage] = create_progress_artifact(percent, description=event.stage)  # type: ignore[assignment]
+            try:
+                self._draw_bar(event.stage, 100 * event.done / event.total)
+                self._reported = time.monotonic()
+            except (httpx.HTTPError, RuntimeError):  # hours of work must not end because Prefect is away
+                self._reported = time.monotonic() + SILENCE_AFTER_FAILURE_S
+
+    def _draw_bar(self, stage: str, percent: float) -> None:
+        if stage in self._bars:
+            update_progress_artifact(self._bars[stage], percent)
+        else:
+            self._bars[stage] = create_progress_artifact(percent, description=stage)  # type: ignore[assignment]

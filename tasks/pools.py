@@ -108,7 +108,11 @@ def _guarded_call() -> Callable[[str, bytes, bytes], Any]:
                 "Install the same version there, and start the worker again."
             )
         step, shared = pickle.loads(packed)
-        return step(pickle.loads(item), *shared)
+        try:
+            return step(pickle.loads(item), *shared)
+        except RecursionError as error:
+            # Its traceback is too deep to unpickle, and the client would then never hear of the failure.
+            raise error.with_traceback(None) from None
 
     return call
 

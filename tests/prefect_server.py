@@ -1,6 +1,9 @@
 """One Prefect server for the whole test run, since each start takes many seconds."""
 
 import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -42,3 +45,16 @@ def prefect_server(embedded_prefect, monkeypatch):
     ):
         yield embedded_prefect["PREFECT_API_URL"]
         flush_reports()
+
+
+@pytest.fixture(scope="module")
+def own_prefect_home(embedded_prefect, tmp_path_factory):
+    """The environment of a user with no server. Their database is migrated already, which saves seconds."""
+    home = tmp_path_factory.mktemp("home")
+    with (
+        closing(sqlite3.connect(Path(embedded_prefect["PREFECT_HOME"], "prefect.db"))) as migrated,
+        closing(sqlite3.connect(home / "prefect.db")) as copy,
+    ):
+        migrated.backup(copy)
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_API")}
+    return kept | {"PREFECT_HOME": str(home)}

@@ -12,7 +12,7 @@ from ostend.flows.service.children import Parent
 from ostend.flows.service.messages import AgentOrders, Ask, Ended, Ready
 from ostend.settings import LOCAL, read_settings
 
-NICENESS = 10  # searches come first
+NICENESS = 5  # searches come first
 
 
 def main() -> None:

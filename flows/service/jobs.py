@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from cronsim import CronSim
 from sqlalchemy import Connection, func, select
 
+from ostend.flows.backup import needs_backup
+from ostend.flows.ingest import list_files
+from ostend.flows.maintain import needs_maintenance
 from ostend.flows.reindex import needs_reindex
 from ostend.flows.runs import last_run, succeeded
-from ostend.images.sources import Offline, open_source
+from ostend.images.sources import Offline
 from ostend.settings import Schedules, When
 from ostend.storage import log
 from ostend.storage.encodings import stale_images
@@ -34,8 +38,6 @@ class Job:
 
     def overdue(self, connection: Connection, schedules: Schedules) -> bool:
         """Whether its time came while nothing was running, as on a laptop that is closed at night."""
-        from cronsim import CronSim
-
         when, last = self.when(schedules), last_run(connection, self.flow)
         if when is None or last is None or not succeeded(last):
             return when is not None
@@ -53,7 +55,7 @@ def needs_rescan(store: Store) -> bool:
 
 def _has_changed(store: Store, source: SourceRow) -> bool:
     try:
-        listing = open_source(source.location).walk(source.name)
+        listing = list_files(store, source)
     except Offline:
         return not source.offline
     with store.catalog.read() as connection:
@@ -99,5 +101,7 @@ JOBS = {
         Job("rescan", "ingest", needs_rescan),
         Job("learn", "learn", needs_learning),
         Job("score", "score", needs_scoring),
+        Job("maintain", "maintain", needs_maintenance),
+        Job("backup", "backup", needs_backup),
     )
 }

@@ -12,6 +12,7 @@ from prefect.logging.handlers import APILogWorker
 from ostend.errors import OstendError
 from ostend.flows.service.embedded import bypass_proxies
 from ostend.flows.service.home import PrefectAccess
+from ostend.tasks.pools import RESUME
 
 FLUSH_S = 20
 
@@ -23,7 +24,7 @@ def prefect_session(embedded: PrefectAccess | None) -> Iterator[None]:
     if embedded and not team_server():
         bypass_proxies()
         chosen = {settings.PREFECT_API_URL: embedded.url, settings.PREFECT_API_AUTH_STRING: embedded.auth}
-    with settings.temporary_settings(chosen), _quiet_console(), _clear_errors():
+    with settings.temporary_settings(chosen), _quiet_console(), _clear_errors(own=bool(chosen)):
         with get_client(sync_client=True) as client:
             client.hello()
         try:
@@ -49,7 +50,7 @@ def flush_reports() -> None:
 
 
 @contextmanager
-def _clear_errors() -> Iterator[None]:
+def _clear_errors(own: bool) -> Iterator[None]:
     url = httpx.URL(team_server() or "")
     try:
         yield
@@ -58,7 +59,9 @@ def _clear_errors() -> Iterator[None]:
         if not isinstance(cause, httpx.HTTPError) or cause.request.url.netloc != url.netloc:
             raise
         status = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else None
-        if status in (401, 403):
+        if own:
+            trouble = f"has failed or was stopped with its `ostend serve`. {RESUME}"
+        elif status in (401, 403):
             trouble = "refuses this user. Set PREFECT_API_AUTH_STRING or PREFECT_API_KEY."
         else:
             trouble = (
@@ -76,7 +79,7 @@ def _quiet_console() -> Iterator[None]:
     ]
 
     def not_from_prefect(record: logging.LogRecord) -> bool:
-        return not record.name.startswith("prefect")
+        return not record.name.startswith(("prefect", EventsWorker.__name__, APILogWorker.__name__))
 
     for handler in handlers:
         handler.addFilter(not_from_prefect)

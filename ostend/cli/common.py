@@ -79,7 +79,7 @@ def progress_display() -> Iterator[Listener]:
     with bars.Progress(
         *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:
-        logged = 0.0
+        logged = bar.get_time()
 
         def show(event: Progress) -> None:
             nonlocal logged

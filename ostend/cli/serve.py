@@ -9,6 +9,7 @@ import click
 
 from ostend.cli.common import cluster_options, collection_argument, open_collection, printable, run_flow
 from ostend.cli.encoder import ENCODER_NAMES
+from ostend.cli.library import prepare_ingest
 from ostend.cli.web_options import web_options
 
 
@@ -37,7 +38,6 @@ def serve(
     In the background it rescans the sources, learns from new marks, scores, tidies up and backs up, as
     settings.toml in the collection says.
     """
-    from ostend.cli.library import prepare_ingest
     from ostend.flows.launch import exit_on_sigterm
     from ostend.flows.service.messages import Ask
     from ostend.flows.service.supervisor import AlreadyServed, Service
