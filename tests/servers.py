@@ -65,7 +65,7 @@ def _wait_until_ready(process, url):
 
 @pytest.fixture
 def bucket(minio, monkeypatch):
-    """A new, empty bucket as an `S3Store`, with the AWS_ variables leading to it. `.config["bucket"]` names it."""
+    """A new `S3Store`, with the AWS_ variables leading to it. `.config["bucket"]` is its name."""
     for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
     settings = {

@@ -49,13 +49,30 @@ def add(
 
     Run it again to take in what has changed. With no SOURCE it scans every source of the collection.
     """
+    what = prepare_ingest(collection, source, name, encoder, settings) | {
+        "confirm_removals": confirm_removals
+    }
+    report = run_flow("ingest_flow", collection, **what, scheduler=scheduler, workers=workers)
+    if as_json:
+        print_json(report)
+    else:
+        _print_report(report, len(open_collection(collection)))
+    for warning in report.warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+    if report.offline:
+        raise SystemExit(1)
+
+
+def prepare_ingest(
+    collection: Path, source: str | None, name: str | None, encoder: str | None, settings: dict[str, Any]
+) -> dict[str, Any]:
+    """Refuses what it can before a collection is made and Prefect starts. Returns the flow's parameters."""
     from ostend.encoders import DEFAULT_ENCODER, fetch_weights, spec_for
     from ostend.flows.ingest import check_source
     from ostend.images.sources import location_of
     from ostend.storage.sources import read_sources
     from ostend.storage.store import Store
 
-    # All that can be refused is refused here, before a collection is made and before Prefect starts.
     if source is None or Store.exists(collection):
         store = Store.open(collection)
         _check_same_encoder(store.state().spec, encoder, settings)
@@ -70,20 +87,7 @@ def add(
         fetch_weights(spec)
         store = Store.create(collection, spec)
     store.close()
-    what = {
-        "source": source and location_of(source),
-        "source_name": name,
-        "confirm_removals": confirm_removals,
-    }
-    report = run_flow("ingest_flow", collection, **what, scheduler=scheduler, workers=workers)
-    if as_json:
-        print_json(report)
-    else:
-        _print_report(report, len(open_collection(collection)))
-    for warning in report.warnings:
-        click.echo(f"Warning: {printable(warning)}", err=True)
-    if report.offline:
-        raise SystemExit(1)
+    return {"source": source and location_of(source), "source_name": name}
 
 
 def _check_same_encoder(spec: "EncoderSpec", name: str | None, settings: dict[str, Any]) -> None:

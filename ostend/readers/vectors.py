@@ -139,7 +139,7 @@ def _from_parquet(
 
 
 def _list_rows(column: Any) -> Any:
-    """A null number becomes NaN, and rows of several lengths stay apart, so that each is refused by its key."""
+    """A null becomes NaN, and rows of several lengths stay apart, so that each is refused by its key."""
     import pyarrow.compute as pc
 
     lengths = pc.list_value_length(column).fill_null(0).to_numpy()

@@ -103,7 +103,8 @@ def test_files_are_joined_by_key_in_either_order(collection, tmp_path, files_fir
     for step in steps[:: -1 if files_first else 1]:
         step()
     assert collection.add().without_vector == ["pics/050.jpg"]
-    assert [collection.thumbnail(key) is not None for key in collection.keys()] == [True] * 4 + [False] * 6
+    assert collection.keys() == KEYS
+    assert [collection.thumbnail(key) is not None for key in KEYS] == [True] * 4 + [False] * 6
     assert collection.original(KEYS[1]) == photo(1)
     np.testing.assert_array_equal(collection.vectors(), ROWS)
 

@@ -181,7 +181,7 @@ def test_an_unreadable_subfolder_removes_nothing(collection, pics, monkeypatch):
 
     monkeypatch.setattr(os, "open", refusing)
     report = collection.add()
-    assert (report.removed, "pics/locked/deep/020.jpg" in collection.keys()) == (1, True)
+    assert (report.removed, "pics/locked/deep/020.jpg" in found(collection)) == (1, True)
     assert "'pics/locked' cannot be read" in report.warnings[0]
     assert collection.sources()[0].trouble == "pics/locked: Permission denied"
 

@@ -37,7 +37,8 @@ def collection(tmp_path, pics):
 
 
 def assert_encoded_with(collection, **settings):
-    expected = [vector_of(collection.original(key), **settings) for key in collection.keys()]
+    keys = collection.keys()
+    expected = [vector_of(collection.original(key), **settings) for key in keys]
     np.testing.assert_allclose(collection.vectors(), expected, rtol=1e-5)
 
 
