@@ -96,4 +96,5 @@ def overview(outcome: Outcome, title: str) -> Figure:
         )
     recall.set(xlabel="recall", ylabel="precision")
     over_time(read, {"": outcome}, "share_read", "share of rows read", "events")
+    read.set_ylim(0, 1.05)
     return figure

@@ -10,7 +10,7 @@ from ostend.evaluation.labelled import Labelled
 from ostend.evaluation.reproduction.study import Claim, Finding, Study, by_noise, exceeds, rises
 from ostend.evaluation.simulation import Outcome, Scenario
 
-EVENTS = (0, 250, 500, 750, 1000, 1500)
+EVENTS = (0, 250, 500, 750, 1000)
 NOISES = (0, 0.05, 0.1)
 DIMENSIONS = (7, 12)
 MOST_READ = 0.06

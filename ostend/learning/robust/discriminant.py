@@ -58,14 +58,18 @@ class DiscriminantEm:
         return run_em(self.e_step, start, self.m_step, max_iterations=ITERATIONS, tolerance=5e-3).mixture
 
     def e_step(self, mixture: Mixture) -> list[Statistics]:
-        hooks = Hooks(self.projection, self.clutter)
-        if self.settings.trimmed and self.reach is None:
-            # Distances from another number of dimensions are no guide, so a pass measures them first.
-            untrimmed = replace(hooks, reach=np.full(len(mixture), np.inf))
-            self.reach = total(self.rows.map(e_step, mixture, Steering(), untrimmed)).reach(
-                self.settings.trimmed
-            )
-        return self.rows.map(e_step, mixture, self.steering, replace(hooks, reach=self.reach))
+        """The last pass's cuts serve, unless there are none or the mixture has moved away from them."""
+        hooks = Hooks(self.projection, self.clutter, reach=self.reach)
+        if self.reach is not None or not self.settings.trimmed:
+            statistics = total(self.rows.map(e_step, mixture, self.steering, hooks))
+            if (
+                statistics.counts.sum() + statistics.clutter
+                > (1 - self.settings.trimmed) * statistics.rows / 2
+            ):
+                return [statistics]
+        untrimmed = replace(hooks, reach=np.full(len(mixture), np.inf))
+        reach = total(self.rows.map(e_step, mixture, Steering(), untrimmed)).reach(self.settings.trimmed)
+        return self.rows.map(e_step, mixture, self.steering, replace(hooks, reach=reach))
 
     def m_step(self, statistics: Statistics) -> Mixture:
         settings, width = (
@@ -75,6 +79,7 @@ class DiscriminantEm:
         kept = self._survivors(statistics.counts)
         statistics, self.steering = statistics.select(kept), self.steering.renumbered(kept)
         self.projection, variances = discriminants(statistics, settings.energy, settings.regularisation)
+        # Distances in another number of dimensions are no guide to the next cuts.
         comparable = settings.trimmed and len(variances) == width
         self.reach = statistics.reach(settings.trimmed) if comparable else None
 

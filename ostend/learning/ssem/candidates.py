@@ -90,6 +90,9 @@ def best_start(
     best = max(
         rivals, key=lambda one: one.forecasts.consistency(marks, settings, log_prior(one.data_fit, data_fits))
     )
+    length = len(marks)
+    while (length := 2 * length) < len(problem.marks):  # the older part of a long log, also in steps
+        best = learner.update(best, rows, recent(problem.marks, length), problem.rulings, settings)
     return _updated(problem, best, space, settings)
 
 

@@ -17,9 +17,12 @@ def log_prior(data_fit: float, of_all: Sequence[float]) -> float:
 
 
 def consistency_of(problem: Problem, model: SsemModel, data_fits: Sequence[float]) -> float:
-    return model.forecast(problem).consistency(
-        problem.marks, model.settings, log_prior(model.data_fit, data_fits)
-    )
+    """An experience begins with a query, which is an image like any other and counts with its likelihood.
+
+    Marks alone never tell apart concepts that lie too far apart to be shown together.
+    """
+    prior, query = log_prior(model.data_fit, data_fits), model.data_fit - max(data_fits)
+    return model.forecast(problem).consistency(problem.marks, model.settings, prior, query)
 
 
 def draw(consistencies: Floats, time: int, settings: Settings, rng: np.random.Generator) -> Ints:

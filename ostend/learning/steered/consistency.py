@@ -87,15 +87,20 @@ class Forecasts:
             int(marks.ids.max(initial=self.absorbed)),
         )
 
-    def consistency(self, marks: Marks, settings: MixtureSettings, log_prior: float = 0.0) -> float:
-        """Eq. 22 over the independent experiences, divided by S + 1.
+    def consistency(
+        self, marks: Marks, settings: MixtureSettings, log_prior: float = 0.0, log_query: float = 0.0
+    ) -> float:
+        """Eq. 22 over the independent experiences, divided by S + 1. Each adds `log_query`.
 
         The older half of the log is left out: its forecasts judge models that are long gone.
         """
         marks = recent(marks, min(len(marks) // 2 + 1, RECENT // 2))
         chosen = independent(marks, settings.overlap * settings.page, settings.independent_sets)
         counted = np.isin(self.experiences, marks.ids[chosen])
-        return float((self.log_probabilities[counted].sum() + log_prior) / (self.sizes[counted].sum() + 1))
+        return float(
+            ((self.log_probabilities[counted] + log_query).sum() + log_prior)
+            / (self.sizes[counted].sum() + 1)
+        )
 
     def pack(self) -> Bundle:
         arrays = {name: getattr(self, name) for name in ("experiences", "log_probabilities", "sizes")}
