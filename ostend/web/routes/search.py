@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
+from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 
 from ostend.collection.labelling import decisions_of
@@ -56,14 +57,14 @@ class Lesson:
     questions: list[Result]
 
 
-@router.get("/search")
-def search(site: TheSite, asked: Annotated[Search, Query()]) -> Results:
+@router.get("/search", response_model=Results)
+def search(site: TheSite, asked: Annotated[Search, Query()]) -> Response:
     """The best `k` images for a query, best first, and the model version that ranked them."""
     return _results(site, asked)
 
 
-@router.post("/search")
-def search_by_post(site: TheSite, asked: PostedSearch) -> Results:
+@router.post("/search", response_model=Results)
+def search_by_post(site: TheSite, asked: PostedSearch) -> Response:
     """The same, for a vector or for lists too long for a link. It writes nothing."""
     return _results(site, asked, asked.vector)
 
@@ -93,7 +94,7 @@ def show_picture(site: TheSite, picture: Annotated[str, Path(pattern=PICTURE_ID)
     return Response(large_view(site.uploads.picture(picture), settings), media_type="image/jpeg")
 
 
-def _results(site: Site, asked: Search, vector: Any = None) -> Results:
+def _results(site: Site, asked: Search, vector: Any = None) -> Response:
     if sum(given is not None for given in (asked.key, asked.text, asked.picture, vector)) != 1:
         raise OstendError("Give one query: a key, text, a picture or a vector.")
     if asked.picture:
@@ -107,7 +108,9 @@ def _results(site: Site, asked: Search, vector: Any = None) -> Results:
         shown = asked.exclude + [hit.key for hit in hits]
         questions = collection.questions(asked.key, asked.questions, exclude=shown, **common)
     named = _named(site, [*hits, *questions])
-    return Results(named[: len(hits)], named[len(hits) :], hits.version)
+    # Serialised here: FastAPI would check it again, on another trip to a thread.
+    body = to_json(Results(named[: len(hits)], named[len(hits) :], hits.version), inf_nan_mode="null")
+    return Response(body, media_type="application/json")
 
 
 def _named(site: Site, found: Sequence[Hit | Question]) -> list[Result]:

@@ -39,5 +39,5 @@ export function onKeys(signal, handlers) {
 export function showShortcuts() {
   const line = ([keys, meaning]) => [h("span", null, keys.split(" ").map((key) => h("kbd", null, key))), h("span", null, meaning)];
   const groups = Object.entries(SHEET).map(([title, keys]) => [h("h3", null, title), ...Object.entries(keys).flatMap(line)]);
-  ask("Keyboard", [h(".shortcuts", null, groups), h("a", { href: "api/docs", autofocus: true }, "REST API")]);
+  ask("Keyboard", [h(".shortcuts", null, groups), h("p", null, h("a", { href: "api/docs" }, "REST API"))]);
 }

@@ -23,11 +23,11 @@ addEventListener("unhandledrejection", (event) => {
 await loadSession();
 
 if (session.identity) {
+  startOutbox();
   // The reload shows the form. Unsaved marks wait in the outbox, and the link stays in the address bar.
   addEventListener("signedout", () => location.reload(), { once: true });
   await startPulse();
   showTopBar();
-  startOutbox();
   acceptPictures();
   onKeys(undefined, { "?": showShortcuts, "/": () => document.querySelector("main input[type=search]")?.select() });
   startRouter({ "": browse, search, concepts, concept, map, review, dashboard });

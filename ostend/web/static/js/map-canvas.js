@@ -4,7 +4,7 @@ import { colourOf, pictureUrl } from "./pictures.js";
 import { conceptName } from "./words.js";
 
 const PICTURES_UP_TO = 700; // images in view
-const ROUND_UP_TO = 12000; // beyond it, dots are squares, which draw several times faster
+const ROUND_UP_TO = 5000; // beyond it, dots are written straight into the pixels, which is far quicker
 const PICTURE_PX = 46;
 const KEPT_PICTURES = 2000;
 const MOST_NAMES = 60;
@@ -15,6 +15,7 @@ export class MapCanvas {
   lasso = null; // corners in pixels, while one is drawn
   #view = null; // pixels = map units * scale + (left, top)
   #pictures = new Map();
+  #rgb; // each image's colour as a pixel
   #frame = 0;
 
   show(data) {
@@ -24,6 +25,14 @@ export class MapCanvas {
       return { concept, places, x: middle(data.x), y: middle(data.y) };
     });
     this.groups.sort((a, b) => b.places.length - a.places.length);
+    this.#rgb = new Uint32Array(data.concepts.length);
+    const swatch = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
+    for (const { concept, places } of this.groups) {
+      swatch.fillStyle = colourOf(concept);
+      swatch.fillRect(0, 0, 1, 1);
+      const [red, green, blue] = swatch.getImageData(0, 0, 1, 1).data;
+      for (const at of places) this.#rgb[at] = red | (green << 8) | (blue << 16);
+    }
     if (this.#view) this.redraw();
     else this.fit();
   }
@@ -80,12 +89,14 @@ export class MapCanvas {
 
   #draw() {
     const { clientWidth: width, clientHeight: height } = this.element;
+    if (!width || !height) return;
     Object.assign(this.element, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     const pen = this.element.getContext("2d");
     const { color, backgroundColor, fontFamily } = getComputedStyle(this.element);
     const visible = this.inView();
     pen.scale(devicePixelRatio, devicePixelRatio);
-    this.#drawDots(pen, width, height, visible.length <= ROUND_UP_TO);
+    if (visible.length <= ROUND_UP_TO) this.#drawDots(pen, visible);
+    else this.#writeDots(pen, visible);
     if (visible.length <= PICTURES_UP_TO) this.#drawPictures(pen, visible);
     Object.assign(pen, { globalAlpha: 1, fillStyle: color, strokeStyle: backgroundColor, font: `600 12px ${fontFamily}` });
     this.#drawNames(pen, width, height);
@@ -100,28 +111,40 @@ export class MapCanvas {
 
   #alpha = (at) => (!this.selected.size || this.selected.has(at) ? 0.9 : 0.18);
 
-  #drawDots(pen, width, height, round) {
-    const radius = Math.min(Math.max((0.17 * this.#view.scale * this.data.side) / Math.sqrt(this.data.x.length), 0.7), 5);
-    for (const { concept, places } of this.groups) {
+  /** About the distance between neighbouring images, in pixels. */
+  #spacing = () => (this.#view.scale * this.data.side) / Math.sqrt(this.data.x.length);
+
+  #drawDots(pen, visible) {
+    const radius = Math.min(Math.max(0.17 * this.#spacing(), 1), 5);
+    for (const [concept, places] of Map.groupBy(visible, (at) => this.data.concepts[at])) {
       pen.fillStyle = colourOf(concept);
-      let alpha = null;
       for (const at of places) {
-        const x = this.#x(at);
-        const y = this.#y(at);
-        if (x < -radius || y < -radius || x > width + radius || y > height + radius) continue;
-        if (alpha !== this.#alpha(at)) pen.globalAlpha = alpha = this.#alpha(at);
-        if (round) {
-          pen.beginPath();
-          pen.arc(x, y, radius, 0, 2 * Math.PI);
-          pen.fill();
-        } else pen.fillRect(x - radius, y - radius, 2 * radius, 2 * radius);
+        pen.globalAlpha = this.#alpha(at);
+        pen.beginPath();
+        pen.arc(this.#x(at), this.#y(at), radius, 0, 2 * Math.PI);
+        pen.fill();
       }
     }
   }
 
+  #writeDots(pen, visible) {
+    const image = pen.createImageData(this.element.width, this.element.height);
+    const { width, height } = image;
+    const pixels = new Uint32Array(image.data.buffer);
+    const ratio = devicePixelRatio;
+    const size = Math.ceil(Math.min(0.25 * this.#spacing(), 6) * ratio);
+    for (const at of visible) {
+      const colour = this.#rgb[at] | ((255 * this.#alpha(at)) << 24);
+      const left = Math.max(0, Math.min(Math.round(this.#x(at) * ratio - size / 2), width - size));
+      const top = Math.max(0, Math.min(Math.round(this.#y(at) * ratio - size / 2), height - size));
+      for (let y = top; y < top + size; y++) for (let x = left; x < left + size; x++) pixels[y * width + x] = colour;
+    }
+    pen.putImageData(image, 0, 0);
+  }
+
   /** Those that have room, in a fixed order, so that they stay put while the map is dragged. */
   #drawPictures(pen, visible) {
-    const size = Math.min(Math.max(PICTURE_PX, (0.4 * this.#view.scale * this.data.side) / Math.sqrt(this.data.x.length)), 200);
+    const size = Math.min(Math.max(PICTURE_PX, 0.4 * this.#spacing()), 200);
     const placed = [];
     for (const at of visible) {
       const [x, y] = [this.#x(at), this.#y(at)];

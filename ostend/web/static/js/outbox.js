@@ -29,6 +29,7 @@ export function startOutbox() {
   addEventListener("pagehide", lastCall);
   document.addEventListener("visibilitychange", () => document.hidden && lastCall());
   addEventListener("beforeunload", (event) => saveState() === "stalled" && event.preventDefault());
+  addEventListener("signedout", () => (stalled = false)); // the server is back, and the way on is to sign in
   flush();
 }
 
@@ -67,7 +68,7 @@ async function flush() {
       stalled = false;
     } catch (error) {
       if (![400, 404, 422].includes(error.status)) {
-        stalled = true;
+        stalled = error.status !== 401;
         dispatchEvent(new Event("outbox"));
         await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
       } else if (batch.length > 1) {

@@ -6,9 +6,10 @@ import { button, fill, h, icon } from "../dom.js";
 import { onKeys } from "../keys.js";
 import { beat, pulse } from "../pulse.js";
 import { may } from "../session.js";
-import { toast } from "../toasts.js";
+import { complain, toast } from "../toasts.js";
 
-const REFRESH_MS = 15000;
+const REFRESH_MS = 3000;
+const REST = 10; // times as long as a refresh took, so an open dashboard takes little of the server
 const ACTIONS = {
   release: () => post("models/release"),
   async rollback(version) {
@@ -28,7 +29,7 @@ const ACTIONS = {
 
 export default async function dashboard(page, _parameters, signal) {
   const panels = h("div", { onclick: act }, h("p.empty", null, "Loading…"));
-  let [shown, loading, again] = [null, false, false];
+  let [shown, latest] = [null, 0];
 
   async function act(event) {
     const { action, value } = event.target.dataset;
@@ -44,11 +45,16 @@ export default async function dashboard(page, _parameters, signal) {
   }
 
   async function load() {
-    if (loading) return void (again = true);
-    [loading, again] = [true, false];
-    const html = await request("panels", { signal }).then((answer) => answer.text()).finally(() => (loading = false));
-    if (html !== shown) replace((shown = html));
-    if (again) await load();
+    const turn = ++latest;
+    const html = await (await request("panels", { signal })).text();
+    if (turn === latest && html !== shown) replace((shown = html));
+  }
+
+  async function keepFresh() {
+    if (signal.aborted) return;
+    const started = performance.now();
+    if (!shown || (pulse.reachable && !document.hidden)) await load().catch(complain);
+    setTimeout(keepFresh, Math.max(REFRESH_MS, REST * (performance.now() - started)));
   }
 
   function replace(html) {
@@ -61,10 +67,7 @@ export default async function dashboard(page, _parameters, signal) {
   const download = (href, label) => h("a.button", { href, download: true }, icon("downTo"), label);
   const buttons = [download("api/export", "Labels"), may("curator") && download("api/log", "Log")];
   fill(page, h(".page-head", null, h("h1.grow", null, "Dashboard"), buttons, may("marker") && button("Learn now", learn, { kind: ".primary", icon: "spark" })), panels);
-  const refresh = () => pulse.reachable && !document.hidden && load();
-  const timer = setInterval(refresh, REFRESH_MS);
-  signal.addEventListener("abort", () => clearInterval(timer));
-  ["pulse", "decided"].forEach((event) => addEventListener(event, refresh, { signal }));
+  addEventListener("decided", load, { signal });
   onKeys(signal, { z: () => undo() });
-  await load();
+  await keepFresh();
 }

@@ -21,7 +21,7 @@ export default async function search(page, parameters, signal) {
   let [comparing, turning] = ["plain" in parameters, false];
 
   const gridOf = (label, text) => (marking ? markingGrid(label, marks, mark, text) : new Grid(label, { caption: text }));
-  const scored = (item) => caption(item, item.score.toFixed(2));
+  const scored = (item) => caption(item, item.score.toFixed(3));
   const results = gridOf("Results", (item) => (inquiry.page.lesson ? caption(item, percent(item.score)) : scored(item)));
   const [plain, questions] = [gridOf("Plain neighbours", (item) => scored({ ...item, concept: null })), gridOf("Questions")];
 
@@ -81,8 +81,9 @@ export default async function search(page, parameters, signal) {
   function showPage() {
     const { hits, version, lesson } = inquiry.page;
     const title = lesson ? "Which are the same kind of thing?" : version ? "Learned ranking" : "Nearest images";
-    const how = marking ? " · Click the right ones, and right-click the wrong." : "";
-    fill(heading, h("h2.whole", null, title), h("span.muted.clip", null, `Page ${inquiry.at + 1}${version ? ` · model ${version}` : ""}${how}`));
+    const how = matchMedia("(hover: hover)").matches ? "Click the right ones, and right-click the wrong." : "Tap the right ones.";
+    const place = `Page ${inquiry.at + 1}${version ? ` · model ${version}` : ""}`;
+    fill(heading, h("h2.whole", null, title), h("span.muted.whole.grow", null, place), marking && h("span.how.muted.clip", null, how));
     fill(nothing, !hits.length && empty("No more images", inquiry.where ? "Try another filter." : "You have seen them all."));
     results.show(hits);
     questions.show(inquiry.page.questions);
