@@ -66,7 +66,7 @@ def _own_scheduler(cluster: Cluster, collection: Path) -> Client:
     if missing := [file for file in files.values() if not file.is_file()]:
         raise OstendError(f"The TLS file {missing[0]}, which settings.toml names, is not there.")
     security = Security(**{name: str(file) for name, file in files.items()})
-    if where.startswith("tls://") and not (security.tls_ca_file and security.tls_client_cert):
+    if where.startswith("tls://") and not security.get_tls_config_for_role("client")["cert"]:
         raise OstendError(
             f"{where} needs tls_ca_file, tls_cert and tls_key under [cluster] in settings.toml."
         )

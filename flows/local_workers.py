@@ -56,7 +56,7 @@ class LocalWorkers(ExitStack):
         self._secret_path = f"/{secrets.token_urlsafe(24)}/"
         with ExitStack() as stack:
             with _deaf_to_ctrl_c():
-                self._cluster = self._start(stack, pages)
+                self._cluster: Any = self._start(stack, pages)
             self._client = stack.enter_context(Client(self._cluster, set_as_default=False))
             self.push(stack.pop_all())
         self.callback(self._kill_workers)
@@ -111,7 +111,7 @@ class LocalWorkers(ExitStack):
                 "distributed.http.statics",
             ]
         stack.enter_context(quiet_dask(settings))
-        cluster = LocalCluster(
+        cluster: Any = LocalCluster(
             n_workers=0,
             threads_per_worker=1,
             memory_limit=0,

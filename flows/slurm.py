@@ -63,7 +63,7 @@ class Arrivals(SchedulerPlugin):
 class Jobs:
     """Replaces the jobs that reach their time limit, and tells when none can start."""
 
-    def __init__(self, cluster: SLURMCluster, count: int, options: dict[str, Any]) -> None:
+    def __init__(self, cluster: Any, count: int, options: dict[str, Any]) -> None:
         self._cluster, self._count = cluster, count
         self._logs, self._workers_a_job = options["log_directory"], options["processes"]
         self._joined = Arrivals()

@@ -1,5 +1,6 @@
 """Running `ostend` as a user does, and watching the processes that it starts."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -29,7 +30,12 @@ def running(command, log, **options):
     """A `psutil.Popen` in a process group of its own. Whatever is left of it afterwards is killed."""
     with log.open("w") as output:
         process = psutil.Popen(
-            list(map(str, command)), stdout=output, stderr=output, start_new_session=True, **options
+            list(map(str, command)),
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=_heed_ctrl_c,
+            **options,
         )
     try:
         yield process
@@ -38,6 +44,11 @@ def running(command, log, **options):
             with suppress(psutil.NoSuchProcess):
                 member.kill()
         process.wait()
+
+
+def _heed_ctrl_c():
+    """A test run that a shell has put in the background ignores it, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def family(process):

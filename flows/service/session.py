@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import httpx
 from prefect import get_client, settings
@@ -20,7 +21,7 @@ FLUSH_S = 20
 @contextmanager
 def prefect_session(embedded: PrefectAccess | None) -> Iterator[None]:
     """A server that Prefect's own settings name comes before the embedded one."""
-    chosen = {}
+    chosen: dict[Any, str] = {}
     if embedded and not team_server():
         bypass_proxies()
         chosen = {settings.PREFECT_API_URL: embedded.url, settings.PREFECT_API_AUTH_STRING: embedded.auth}

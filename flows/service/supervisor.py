@@ -105,7 +105,7 @@ class Service(ExitStack):
                 case Said():
                     self._say(message.line)
                 case _:
-                    return message  # type: ignore[no-any-return]
+                    return message
 
     def _greeting(self, access: PrefectAccess | None) -> str:
         pages = self.links["Prefect"]

@@ -1,4 +1,4 @@
-"""Everything works in a network namespace that has only loopback, and the kernel sees nothing try to leave."""
+"""All works in a network namespace with only loopback, and the kernel sees nothing try to leave."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from ostend import Collection, OstendError
 from ostend.encoders import fetch_weights, spec_for
 from ostend.privacy import QUIET
 from tests.photos import fill
-from tests.processes import OSTEND, PATIENCE_S, running, wait_until
+from tests.processes import OSTEND, PATIENCE_S, alive, family, running, wait_until
 from tests.shared_data import skip_outside_ci
 
 NAMESPACE = ["unshare", "--map-root-user", "--net"]
@@ -47,7 +47,9 @@ def namespace():
         yield holder.pid, ["nsenter", f"--target={holder.pid}", "--user", "--net", "--preserve-credentials"]
 
 
-def test_with_cached_weights_nothing_tries_to_leave(namespace, own_prefect_home, tmp_path):
+def test_with_cached_weights_nothing_tries_to_leave_and_sigkill_leaves_no_process(
+    namespace, own_prefect_home, tmp_path
+):
     try:
         fetch_weights(spec_for("dinov2"))
     except OstendError as error:
@@ -78,6 +80,7 @@ def test_with_cached_weights_nothing_tries_to_leave(namespace, own_prefect_home,
                 timeout=PATIENCE_S,
             )
         assert json.loads(done.stdout)[0]["key"] == "photos/003.jpg"
-        serve.terminate()
-        assert serve.wait(PATIENCE_S) == 0
+        started = family(serve)
+        serve.kill()
+        wait_until(lambda: not alive(started))
     assert attempts_to_leave(pid) == 1

@@ -1,4 +1,4 @@
-"""One `ostend serve` with its own Prefect server and workers. The tests follow it from its start to its end."""
+"""One `ostend serve` with its own Prefect server and workers, followed from its start to its end."""
 
 import json
 import signal
