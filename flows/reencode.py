@@ -54,20 +54,13 @@ def reencode(
                 return Change(False, count_present(connection), [])
             encoder = begin_change(connection, spec)
         if supply:
-            runner.stage("Reading vectors", _take_supplied, work, encoder, supply)
+            change = _change_to_supplied(work, encoder, supply, leave_out)
         else:
             runner.stage("Encoding", _encode_lacking, work, "Encoding", encoder, spec)
-        # Scans went on meanwhile. They wait only for this last short pass.
-        with hold(store.catalog, "ingest") as scans_held:
-            reasons = (
-                {}
-                if supply
-                else runner.stage("Catching up", _encode_lacking, work, "Catching up", encoder, spec)
-            )
-            otherwise = "it was given no vector" if supply else "it has no file"
-            change = runner.stage(
-                "Switching", _switch, work, scans_held, encoder, reasons, otherwise, leave_out
-            )
+            # Scans went on meanwhile. They wait only for this last short pass.
+            with hold(store.catalog, "ingest") as scans_held:
+                reasons = runner.stage("Catching up", _encode_lacking, work, "Catching up", encoder, spec)
+                change = runner.stage("Switching", _switch, work, scans_held, encoder, reasons, leave_out)
     reindex(store, runner)
     return change
 
@@ -78,6 +71,17 @@ def check_change(spec: EncoderSpec, supplied: bool) -> None:
             "The encoder 'vectors', and no other, needs a file of vectors: --vectors (vectors= in Python)."
         )
     fetch_weights(spec)
+
+
+def _change_to_supplied(work: Work, encoder: int, supply: Supply, leave_out: bool) -> Change:
+    try:
+        work.runner.stage("Reading vectors", _take_supplied, work, encoder, supply)
+        with hold(work.store.catalog, "ingest") as scans_held:
+            return work.runner.stage("Switching", _switch, work, scans_held, encoder, None, leave_out)
+    except OstendError:  # There is nothing to resume: the next try brings its own file.
+        with work.commit() as connection:
+            give_up_change(connection, read_state(connection))
+        raise
 
 
 def _take_supplied(work: Work, encoder: int, supply: Supply) -> None:
@@ -113,14 +117,12 @@ def _encode_lacking(work: Work, stage: str, encoder: int, spec: EncoderSpec) -> 
 
 
 def _switch(
-    work: Work, scans_held: Lease, encoder: int, reasons: dict[str, str], otherwise: str, leave_out: bool
+    work: Work, scans_held: Lease, encoder: int, reasons: dict[str, str] | None, leave_out: bool
 ) -> Change:
     with work.commit() as connection:
         scans_held.confirm(connection)
-        left = [
-            Skipped(key, reasons.get(key) or reasons.get(key.partition("/")[0], otherwise))
-            for key in sorted(keys_of(connection, lacking(connection, encoder)).values())
-        ]
+        names = sorted(keys_of(connection, lacking(connection, encoder)).values())
+        left = [Skipped(key, _reason(key, reasons)) for key in names]
         present = count_present(connection)
         if left and (not leave_out or len(left) == present):
             remedy = "Bring back what is lacking, or scan with `ostend add`, and run this again"
@@ -132,3 +134,10 @@ def _switch(
             )
         switch(connection, encoder)
         return Change(True, present - len(left), left)
+
+
+def _reason(key: str, reasons: dict[str, str] | None) -> str:
+    """`reasons` is None where the vectors were supplied, and no file was read."""
+    if reasons is None:
+        return "it was given no vector"
+    return reasons.get(key) or reasons.get(key.partition("/")[0], "it has no file")

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, select, update
 
@@ -35,7 +36,7 @@ def compare(connection: Connection, source: SourceRow, listing: Listing) -> Scan
     unmatched, empty = listing.stamps, not listing.stamps
     changed, unseen, back = [], [], []
     recorded = select(files.c.key, files.c.stamp, files.c.vanished).where(source.owns)
-    for key, stamp, vanished in connection.execute(recorded).cursor:  # the driver's own rows are the fastest
+    for key, stamp, vanished in chain.from_iterable(connection.execute(recorded).partitions(1000)):
         now = unmatched.pop(key, None)
         if now is None:
             unseen.append(key)

@@ -97,7 +97,7 @@ def _checked_rows(names: Sequence[str], block: Any, width: int | None) -> Floats
         raise _wrong_width(names[0], given.shape[1], width)
     with np.errstate(over="ignore"):
         rows = given.astype(np.float32, copy=False)
-    if bad := [names[row] for row in np.flatnonzero(~np.isfinite(rows).all(axis=1))]:
+    if bad := [names[row] for row in np.flatnonzero(~np.isfinite(rows).all(axis=1)).tolist()]:
         raise OstendError(
             f"The vector of {some_of(bad)} holds NaN, infinity or a number too large for float32. "
             "Nothing was added."

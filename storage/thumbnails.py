@@ -52,7 +52,7 @@ def commit_pack(connection: Connection, ref: Ref) -> int:
 
 def read_thumbnails(store: Store, ids: Sequence[int]) -> dict[int, bytes]:
     """A JPEG for each of these images that has, or once had, a file."""
-    places = select(images.c.id, contents.c["start", "length", "look"], packs.c["path", "checksum"])
+    places = select(images.c.id, *contents.c["start", "length", "look"], *packs.c["path", "checksum"])
     places = places.select_from(_SHOWN.join(packs))
     with store.catalog.read() as connection:
         rows = [
@@ -67,7 +67,7 @@ def read_thumbnails(store: Store, ids: Sequence[int]) -> dict[int, bytes]:
 
 
 def read_file_facts(connection: Connection, ids: Sequence[int]) -> dict[int, FileFacts]:
-    query = select(images.c.id, contents.c["hash", "size", "width", "height", "taken"]).select_from(_SHOWN)
+    query = select(images.c.id, *contents.c["hash", "size", "width", "height", "taken"]).select_from(_SHOWN)
     found = {}
     for some in batches(ids):
         for image, digest, size, width, height, taken in connection.execute(

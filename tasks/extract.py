@@ -1,7 +1,7 @@
 """The workers' side of ingest: files in; hashes, thumbnails and vectors out. They never touch the catalog."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC
 
 import numpy as np
@@ -39,7 +39,7 @@ def extract(jobs: Sequence[Job], spec: EncoderSpec, arrays: Arrays, lease: str, 
     for some in batches(jobs, PICTURES_AT_ONCE):
         decoded = [_decode(file, known, spec, pack, again) for file, known in some]
         pictures = [picture for _, picture in decoded if picture]
-        encoded = iter(load_encoder(spec).encode(pictures) if pictures else ())
+        encoded: Iterator[Floats] = iter(load_encoder(spec).encode(pictures) if pictures else ())
         for reading, picture in decoded:
             if not picture:
                 readings.append(reading)

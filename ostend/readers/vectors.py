@@ -91,7 +91,7 @@ def _from_arrays(
         return [], blocks_of(vectors)
     texts = [name for name, array in members.items() if array.ndim == 1 and array.dtype.kind in "USTO"]
     named = members[_choose(path, "key", key_name, KEY_NAMES, list(members), texts)]
-    return _as_keys(path, named[:].tolist()), blocks_of(vectors)
+    return _as_keys(path, np.asarray(named[:]).tolist()), blocks_of(vectors)
 
 
 def _from_parquet(
@@ -155,7 +155,8 @@ def _numbered(names: Sequence[str]) -> list[str]:
     for name in names:
         if (stem := name.rstrip("0123456789")) != name:
             families.setdefault(stem, []).append((int(name[len(stem) :]), name))
-    return [name for _, name in sorted(max(families.values(), key=len, default=[]))]
+    largest = max(families.values(), key=len) if families else []
+    return [name for _, name in sorted(largest)]
 
 
 def _choose(

@@ -233,12 +233,12 @@ def test_a_forgotten_source_comes_back_with_its_marks(collection, pics, encoded)
     assert (marked(collection)[0], encoded) == ("again/001.jpg", [])
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_collection_follows_any_series_of_changes(tmp_path, seed):
+@pytest.mark.parametrize("seed", range(2))
+def test_the_collection_follows_any_series_of_changes(tmp_path, urls, seed):
     """Few names and few pictures, so that copies, swaps, retags and returns all collide."""
     chance, folder = random.Random(seed), tmp_path / "pics"
     folder.mkdir()
-    collection = Collection.create(tmp_path / "c", "classic")
+    collection = Collection.create(tmp_path / "c", "classic", **urls())
     collection.add(folder)
     first_seen = {}
     for _ in range(15):

@@ -125,6 +125,10 @@ def test_to_own_vectors_and_back(collection, pics, tmp_path):
     np.savez(tmp_path / "own.npz", keys=collection.keys(), vectors=own)
     with pytest.raises(OstendError, match="--vectors"):
         collection.change_encoder("vectors")
+    np.savez(tmp_path / "few.npz", keys=collection.keys()[1:], vectors=own[1:])
+    with pytest.raises(OstendError, match=r"000\.jpg: it was given no vector"):
+        collection.change_encoder("vectors", vectors=tmp_path / "few.npz")
+    assert collection.status().library.coming_encoder is None
     collection.change_encoder("vectors", vectors=tmp_path / "own.npz")
     np.testing.assert_array_equal(collection.vectors(), own)
     assert collection.add(fill(pics, [100])).without_vector == ["pics/100.jpg"]
