@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 from ostend.arrays import Bundle, Floats, Ints
 from ostend.errors import OstendError
 from ostend.storage.arrays import Arrays, Ref
+from ostend.storage.bulk import insert_rows
 from ostend.storage.catalog import batches
 from ostend.storage.schema.base import encoders
 from ostend.storage.schema.library import images, segments, vectors
@@ -75,7 +76,7 @@ def commit_segment(
         {"encoder": encoder, "image": image, "segment": number, "row": row}
         for image, row in row_of_image.items()
     ]
-    connection.execute(insert(vectors), placed)
+    insert_rows(connection, vectors, placed)
 
 
 def locate_present(connection: Connection, encoder: int, changed_after: int | None = None) -> Placement:

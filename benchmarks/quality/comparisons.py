@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import LocalOutlierFactor
 
 from benchmarks.quality.peers import first_pages, refiners
-from benchmarks.quality.world import QUERIES, Pager, World, pager, rows, teach
+from benchmarks.quality.world import QUERIES, Pager, World, keys, pager, rows, teach
 from ostend.evaluation.labelled import Labelled
 from ostend.evaluation.metrics import jaccard
 from ostend.evaluation.users import PAGE, SimulatedUser, crowd
@@ -16,7 +16,6 @@ from ostend.learning.marks import Marked
 
 Lines = Iterator[tuple[str, str, str]]
 USERS = crowd(0.05)
-ROUNDS = 5  # of a closed loop, with a refit after each
 
 
 def first_page(data: Labelled, count: int, seed: int) -> Lines:
@@ -53,36 +52,41 @@ def first_page(data: Labelled, count: int, seed: int) -> Lines:
         yield f"Jaccard; concepts that hold 95%{classes}", found, f"{len(data.classes)} classes"
 
 
-def closed_loop(data: Labelled, count: int, seed: int) -> Lines:
-    """Ostend's own pages are marked; or its questions are answered, with half as many marks."""
-    world, rng = World.of(data, seed), np.random.default_rng(seed)
+def _open_loop(world: World, count: int, seed: int) -> str:
     with world.collection(world.log(count, USERS, seed)) as collection:
-        open_loop = f"{world.precision(collection):.3f} from {count:,} ordinary searches"
-    with world.collection() as collection:
-        rising = []
-        for step in range(ROUNDS):
-            teach(collection, world.log(count // ROUNDS, USERS, seed + step, pager(collection)))
-            rising.append(world.precision(collection))
-    yield "Precision after each fifth of a closed loop", ", ".join(f"{p:.3f}" for p in rising), open_loop
-    with world.collection() as collection:
-        for _ in range(2 * ROUNDS):
-            for _ in range(count // (2 * ROUNDS)):
-                asked, user = collection.questions(k=PAGE), USERS[rng.integers(len(USERS))]
-                if not asked:
-                    break
-                right = user.judge(world.labels[rows(asked)] == world.labels[int(asked[0].query)], rng)
-                yes, no = (
-                    [q.key for q, said in zip(asked, right, strict=True) if said == side]
-                    for side in (True, False)
-                )
-                collection.record(user.name, asked[0].query, yes, no)
-            collection.learn()
-        marks = sum(len(e.positive) + len(e.negative) for e in collection.experiences())
-        yield (
-            f"Precision from {marks:,} answered questions",
-            f"{world.precision(collection):.3f}",
-            f"{open_loop}, {2 * PAGE * count:,} marks",
+        return (
+            f"{world.precision(collection):.3f} from {count:,} ordinary searches ({2 * PAGE * count:,} marks)"
         )
+
+
+def closed_loop(data: Labelled, count: int, seed: int) -> Lines:
+    """Ostend's own pages are marked, with a refit after each fifth."""
+    world = World.of(data, seed)
+    ordinary = _open_loop(world, count, seed)
+    for case, asked in ("15 results and 5 questions", 5), ("20 results", 0):
+        with world.collection() as collection:
+            rising = []
+            for step in range(5):
+                teach(collection, world.log(count // 5, USERS, seed + step, pager(collection, asked)))
+                rising.append(f"{world.precision(collection):.3f}")
+        yield f"Precision along a closed loop, {case} a page", ", ".join(rising), ordinary
+
+
+def questions(data: Labelled, count: int, seed: int) -> Lines:
+    """Half as many marks as the ordinary searches have, with a refit after each tenth."""
+    world, rng = World.of(data, seed), np.random.default_rng(seed)
+    with world.collection() as collection:
+        for _ in range(10):
+            for _ in range(count // 10):
+                if not (asked := collection.questions(k=PAGE)):
+                    break
+                user, query = USERS[rng.integers(len(USERS))], asked[0].query
+                right = user.judge(world.labels[rows(asked)] == world.labels[int(query)], rng)
+                collection.record(user.name, query, keys(rows(asked)[right]), keys(rows(asked)[~right]))
+            collection.learn()
+        marks = sum(len(one.positive) + len(one.negative) for one in collection.experiences())
+        reached = f"{world.precision(collection):.3f}"
+    yield f"Precision from {marks:,} answered questions", reached, _open_loop(world, count, seed)
 
 
 def within_a_search(data: Labelled, count: int, seed: int) -> Lines:
@@ -159,5 +163,5 @@ def outliers(data: Labelled, count: int, seed: int) -> Lines:
 
 
 COMPARISONS = {
-    one.__name__: one for one in (first_page, closed_loop, within_a_search, random_users, outliers)
+    one.__name__: one for one in (first_page, closed_loop, questions, within_a_search, random_users, outliers)
 }

@@ -97,9 +97,13 @@ class World:
 Pager = Callable[[int, list[int], list[int]], np.ndarray]
 
 
-def pager(collection: Collection) -> Pager:
+def pager(collection: Collection, questions: int = 0) -> Pager:
+    """Pages of 20, of which some may be the strip of questions."""
+
     def page(query: int, positive: list[int], negative: list[int]) -> np.ndarray:
-        return rows(collection.search(str(query), PAGE, positive=keys(positive), negative=keys(negative)))
+        marks = {"positive": keys(positive), "negative": keys(negative)}
+        asked = collection.questions(str(query), questions, **marks) if questions else []
+        return rows([*collection.search(str(query), PAGE - len(asked), **marks), *asked])
 
     return page
 
