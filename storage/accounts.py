@@ -22,7 +22,7 @@ DAY_S = 86_400
 _HASHER = PasswordHasher()
 _UNEXPIRED = or_(access_tokens.c.expires.is_(None), access_tokens.c.expires > bindparam("now"))
 _OWNER = (
-    select(accounts.c["name", "role"])
+    select(*accounts.c["name", "role"])
     .join(access_tokens)
     .where(access_tokens.c.digest == bindparam("digest"), _UNEXPIRED)
 )
@@ -44,7 +44,7 @@ class Token:
 
 
 def list_accounts(connection: Connection) -> list[Account]:
-    return [Account(*row) for row in connection.execute(select(accounts.c["name", "role"]).order_by("name"))]
+    return [Account(*row) for row in connection.execute(select(*accounts.c["name", "role"]).order_by("name"))]
 
 
 def add_account(connection: Connection, name: str, role: str, password: str) -> None:
@@ -113,7 +113,7 @@ def owner_of(connection: Connection, secret: str) -> Account | None:
 
 
 def list_tokens(connection: Connection) -> list[Token]:
-    query = select(access_tokens.c["id", "account", "label", "created", "expires"]).where(_UNEXPIRED)
+    query = select(*access_tokens.c["id", "account", "label", "created", "expires"]).where(_UNEXPIRED)
     return [Token(*row) for row in connection.execute(query.order_by("id"), {"now": time.time()})]
 
 

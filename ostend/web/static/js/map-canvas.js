@@ -41,7 +41,7 @@ export class MapCanvas {
     const { clientWidth: width, clientHeight: height } = this.element;
     const { x, y, side } = this.data;
     const reach = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value - side / 2)), side / 20);
-    const scale = Math.min((width - 60) / reach(x), (height - 110) / reach(y)) / 2;
+    const scale = Math.min((width - 120) / reach(x), (height - 140) / reach(y)) / 2;
     this.#view = { scale, fitted: scale, left: (width - scale * side) / 2, top: (height - scale * side) / 2 + 8 };
     this.redraw();
   }
@@ -144,7 +144,7 @@ export class MapCanvas {
 
   /** Those that have room, in a fixed order, so that they stay put while the map is dragged. */
   #drawPictures(pen, visible) {
-    const size = Math.min(Math.max(PICTURE_PX, 0.4 * this.#spacing()), 200);
+    const size = Math.min(Math.max(PICTURE_PX, 0.28 * this.#spacing()), 200);
     const placed = [];
     for (const at of visible) {
       const [x, y] = [this.#x(at), this.#y(at)];
