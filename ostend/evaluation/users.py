@@ -98,7 +98,7 @@ def simulated_log(
     """`count` experiences of random queries, with rows for image ids. `search(row)` gives a first page."""
     rng = np.random.default_rng(seed)
     for _ in range(count):
-        query, user = int(rng.integers(len(vectors))), users[rng.integers(len(users))]
+        query, user = int(rng.integers(len(vectors))), users[int(rng.integers(len(users)))]
         first_page = search(query) if search else None
         yield run_session(vectors, labels, query, user, rng, pages=pages, first_page=first_page).experience()
 

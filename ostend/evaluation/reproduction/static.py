@@ -27,9 +27,7 @@ def photos(study: Study, data: Labelled) -> Iterator[Finding]:
         {
             "no noise": clean,
             "noise 0.05": replace(clean, misses=0.05, false_alarms=0.05),
-            "no noise, one start, eq. 16 as printed": replace(
-                clean, options={"starts": 1, "least_weight": 0}
-            ),
+            "no noise, as printed": replace(clean, options={"starts": 1, "least_weight": 0}),
             "positives only": replace(clean, negatives=False, queries=1),
             "joined": replace(clean, concept_of=joined, queries=1),
         },

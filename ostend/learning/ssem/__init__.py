@@ -29,7 +29,7 @@ def promote(
     from ostend.learning.ssem import candidates
 
     name = max(fitted.candidates, key=scores.__getitem__)
-    model = candidates.caught_up(problem, cast(SsemModel, fitted.candidates[name]), workers)
+    model = candidates.caught_up(problem, cast(SsemModel, fitted.candidates[name]), fitted.state, workers)
     return Verdict(
         name, model, f"Of the counts tried, {model.concept_count} is the most consistent with the marks."
     )

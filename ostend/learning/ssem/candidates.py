@@ -1,6 +1,5 @@
 """One run of the first paper's Algorithm 2: the candidates, their starts and their updates."""
 
-import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -33,9 +32,9 @@ class State:
     image_count: int
     started_at: int = 0  # the length of the log when fresh starts last competed
     absorbed: int = 0  # the id of the last experience that a draw has been made for
-    digest: str = ""
     data_fits: tuple[float, ...] = ()  # of all candidates, for eq. 21
     drawn: tuple[int, ...] = ()  # the counts that the last run updated, in order
+    current: tuple[int, ...] = ()  # those that its last step updated
 
 
 def fit(problem: Problem, workers: Workers) -> Round:
@@ -45,9 +44,6 @@ def fit(problem: Problem, workers: Workers) -> Round:
         "components": list(map(int, problem.components or ())),
     }
     state, models = _carried_over(problem, request)
-    if problem.previous and state.digest == _digest(problem):
-        return problem.previous
-
     if models:
         space, counts = next(iter(models.values())).clustering.space, list(models)
     else:
@@ -57,19 +53,21 @@ def fit(problem: Problem, workers: Workers) -> Round:
     if not models or (doubled and settings.starts > 1):
         items = [(count, models.get(count)) for count in counts]
         models = dict(zip(counts, workers(best_start, _bare(problem), items, space, settings), strict=True))
-        state = replace(state, started_at=len(problem.marks), drawn=tuple(counts))
+        state = replace(state, started_at=len(problem.marks), drawn=tuple(counts), current=tuple(counts))
     else:
         models, drawn = _explore_and_exploit(problem, workers, models, state.absorbed, settings)
-        state = replace(state, drawn=drawn)
+        state = replace(state, drawn=drawn, current=drawn[-min(settings.updated, len(counts)) :])
 
     data_fits = tuple(model.data_fit for model in models.values())
     absorbed = int(problem.marks.ids.max(initial=0))
-    state = replace(state, absorbed=absorbed, digest=_digest(problem), data_fits=data_fits)
+    state = replace(state, absorbed=absorbed, data_fits=data_fits)
     return Round({f"ssem-{count}": model for count, model in models.items()}, Bundle(facts=asdict(state)))
 
 
-def caught_up(problem: Problem, model: SsemModel, workers: Workers) -> SsemModel:
-    return model if model.digest == _digest(problem) else workers(update, _bare(problem), [model])[0]
+def caught_up(problem: Problem, model: SsemModel, state: Bundle, workers: Workers) -> SsemModel:
+    if model.concept_count in state.facts["current"]:
+        return model
+    return workers(update, _bare(problem), [model])[0]
 
 
 def best_start(
@@ -152,9 +150,7 @@ def _updated(problem: Problem, start: learner.Learner, space: Subspace, settings
     sample = rows.take(sample_ids(rows, SAMPLE, problem.seed))
     clustering = Clustering.calibrated(space, fitted.mixture, fitted.steering, sample)
     weight = distance_weight(len(marks), len(rows.ids), rows.width, space.radius.item(), settings)
-    return SsemModel(
-        clustering, fitted.forecasts, settings, len(marks), fitted.data_fit, weight, _digest(problem)
-    )
+    return SsemModel(clustering, fitted.forecasts, settings, len(marks), fitted.data_fit, weight)
 
 
 def _learner_of(model: SsemModel) -> learner.Learner:
@@ -166,14 +162,3 @@ def _learner_of(model: SsemModel) -> learner.Learner:
 def _bare(problem: Problem) -> Problem:
     """Workers need none of the stored models that a problem carries."""
     return replace(problem, previous=None, live=None)
-
-
-def _digest(problem: Problem) -> str:
-    marks = problem.marks
-    ruled = [
-        images for ruling in problem.rulings for images in (ruling.members, ruling.excluded, ruling.examples)
-    ]
-    digest = hashlib.sha256()
-    for array in (problem.rows.ids, marks.starts, marks.images, marks.right, *ruled):
-        digest.update(np.r_[len(array), array].astype(np.int64).tobytes())
-    return digest.hexdigest()

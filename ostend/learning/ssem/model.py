@@ -14,7 +14,6 @@ from ostend.learning.steered.model import SteeredModel
 class SsemModel(SteeredModel[Settings]):
     data_fit: float  # eq. 20, for each image
     distance_weight: float
-    digest: str  # of the images, marks and rulings that it was last fitted to
 
     searches_one_concept = False
 

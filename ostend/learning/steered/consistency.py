@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -71,9 +70,9 @@ class Forecasts:
     Forecasts use the plain memberships of eq. 6. Those that other experiences bent fit under any count.
     """
 
-    experiences: Ints = field(default_factory=partial(np.empty, 0, np.int64))  # ids, ascending
-    log_probabilities: Floats = field(default_factory=partial(np.empty, 0))
-    sizes: Ints = field(default_factory=partial(np.empty, 0, np.int64))  # marks that each had then
+    experiences: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # ids, ascending
+    log_probabilities: Floats = field(default_factory=lambda: np.empty(0))
+    sizes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # marks that each had then
     absorbed: int = 0  # the id of the last experience that the model has taken in
 
     def extended(self, marks: Marks, memberships: Memberships, floor: float) -> "Forecasts":

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 
@@ -14,16 +13,14 @@ FIXED = 1e8  # beside this pull, float32 keeps nothing of a membership
 # A ruling outweighs any marks, and an image that a curator checked outweighs one that was only typical.
 EXAMPLE, MEMBER = FIXED**2, FIXED**3
 
-_none = partial(np.empty, 0, np.int64)
-
 
 @dataclass(frozen=True, eq=False)
 class Steering:
     """Images by components, sparse. A positive pull adds to a membership, a negative one zeroes it."""
 
-    images: Ints = field(default_factory=_none)  # (m,) ascending, with repeats
-    components: Ints = field(default_factory=_none)
-    pulls: Floats = field(default_factory=partial(np.empty, 0))
+    images: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # (m,) ascending, with repeats
+    components: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    pulls: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(cls, images: Ints, components: Ints, pulls: Floats) -> "Steering":
@@ -34,7 +31,7 @@ class Steering:
 
     def overruled(self, rulings: Sequence[Ruling], components: Sequence[int]) -> "Steering":
         """With each ruling applied to its component."""
-        entries = [
+        entries: list[tuple[Ints, Ints, Floats]] = [
             (images, np.full(len(images), component), np.full(len(images), pull))
             for kind, pull in (("members", MEMBER), ("excluded", REMOVED), ("examples", EXAMPLE))
             for ruling, component in zip(rulings, components, strict=True)

@@ -1,5 +1,7 @@
 """Algorithm 2, from run to run."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -89,9 +91,8 @@ def test_it_explores_during_the_opening_and_exploits_afterwards():
     assert set(run(200, opened, **settings).round.state.facts["drawn"]) == {4}
 
 
-def test_a_run_with_no_news_changes_nothing_and_other_settings_start_afresh():
+def test_other_settings_start_afresh():
     before = run(30)
-    assert run(30, before).scores == before.scores
     assert run(40, before, floor=0.02).scores == run(40, floor=0.02).scores
 
 
@@ -105,3 +106,14 @@ def test_the_ranking_is_eq_16():
     vectors = (VECTORS - VECTORS.mean(axis=0)) / VECTORS.std(axis=0)
     model = learn(ssem, problem_of(vectors, LOG[:1], components=(4,))).model
     assert model.score(np.array([0.8]), np.array([9.0])) == pytest.approx(0.8 - np.exp(-100 / 200) * 3)
+
+
+def test_the_winner_takes_in_vectors_that_changed_under_the_same_ids():
+    before = run(30)
+    moved = problem_of(VECTORS + 1, LOG[:30], components=COUNTS, options={"update_step": 10, "starts": 1})
+    after = learn(ssem, replace(moved, previous=before.round))
+    centres = [
+        model.clustering.mixture.weights @ model.clustering.mixture.means
+        for model in (before.model, after.model)
+    ]
+    assert centres[1] - centres[0] == pytest.approx(after.model.clustering.space.basis.sum(axis=0), abs=1e-3)
