@@ -68,7 +68,7 @@ def main() -> None:
         }
     print_table(
         [Result(f"ostend {case}", wall, peer[0], at_most=LITTLE_MORE) for case, (wall, _) in cases.items()]
-        + [Result(f"ostend {case}: CPU", cpu, peer[1]) for case, (_, cpu) in cases.items()]
+        + [Result(f"ostend {case}: CPU, peer / measured", cpu, peer[1]) for case, (_, cpu) in cases.items()]
     )
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 GRACE_S = 10  # to end in good order
+LONGEST_LOG = 10 << 20  # bytes; a longer one is emptied at the next start
 
 
 class Child:
@@ -24,6 +25,9 @@ class Child:
         self.line, theirs = multiprocessing.Pipe()
         self._log = log
         with theirs, log.open("ab") as output:
+            if output.tell() > LONGEST_LOG:
+                output.truncate(0)
+            self._log_start = log.stat().st_size
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
@@ -50,7 +54,7 @@ class Child:
         self.stop()
         if self._process.returncode < 0:
             return f"it was ended by {signal.Signals(-self._process.returncode).name}"
-        lines = self._log.read_text(errors="replace").strip().splitlines()
+        lines = self._log.read_bytes()[self._log_start :].decode(errors="replace").strip().splitlines()
         return next((line for line in reversed(lines) if "Error" in line), "it ended")[:500]
 
     def stop(self) -> None:

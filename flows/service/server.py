@@ -59,6 +59,7 @@ def _configure(orders: ServerOrders) -> None:
     os.environ["PREFECT_SERVER_API_AUTH_STRING"] = orders.auth
     defaults = {
         "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",  # no flow uses a block
+        "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         "PREFECT_UI_API_URL": "/api",
         "PREFECT_UI_STATIC_DIRECTORY": str(private_folder() / "pages"),  # the installation may be read-only
     }
