@@ -115,7 +115,9 @@ class Pool:
         )
         best, most = None, self.beliefs.evidence_to_merge
         for other, _ in shared.most_common(RIVALS * len(concept.experiences)):
-            found = evidence(concept, other, self.beliefs.local_concepts)
+            # Two that have grown side by side have had many chances to agree by luck, and a merge is final.
+            chances = min(len(concept.experiences), len(other.experiences))
+            found = evidence(concept, other, self.beliefs.local_concepts) - math.log(chances)
             if found >= most:
                 best, most = other, found
         return best

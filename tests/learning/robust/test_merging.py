@@ -65,6 +65,14 @@ def test_an_experience_that_spans_two_concept_experiences_joins_them_and_ratios_
     assert concept.log_ratios == pytest.approx(dict.fromkeys(range(10), math.log(361)) | {20: -math.log(361)})
 
 
+def test_two_established_concept_experiences_need_more_than_a_lone_one():
+    slip = [experience([*range(8), 10, 11, 12])]
+    lone, established = [experience(range(10, 18))], [experience(range(10, 18))] * 30
+    log = [experience(range(8))] * 30 + slip
+    assert len(merge(Marks.of(log + lone), beliefs(0.05)).concepts) == 1
+    assert len(merge(Marks.of(established + log), beliefs(0.05, 300)).concepts) == 2
+
+
 @pytest.mark.parametrize("local_concepts", [2, 3])
 def test_the_evidence_of_thousands_of_marks_stays_finite(local_concepts):
     for first, second in itertools.product([-1e5, 1e5], repeat=2):
@@ -75,7 +83,11 @@ def slow_algorithm_1(marks, assumed):
     concepts = []
     for current in merging.experiences_of(marks, assumed):
         while concepts:
-            found = [merging.evidence(current, other, 3) for other in concepts]
+            found = [
+                merging.evidence(current, other, 3)
+                - math.log(min(len(current.experiences), len(other.experiences)))
+                for other in concepts
+            ]
             if 1 / (1 + (assumed.most_concepts - 1) * math.exp(-max(max(found), -500))) < 0.95:
                 break
             current.absorb(concepts.pop(int(np.argmax(found))))
