@@ -15,7 +15,7 @@ from ostend.learning.rows import Rows, sample_ids
 
 PAGE = 20
 SAMPLED = 256  # weak negatives from anywhere
-SAMPLED_SHARE = 0.25  # their part in the score: some of them are right, and they are easy to beat
+SAMPLED_SHARE = 0.15  # against 1 for marks: some of them are right, and they are easy to beat
 BLOCK = 512  # experiences whose images are described at once
 
 
@@ -31,33 +31,31 @@ def query_vectors(marks: Marks, rows: Rows) -> tuple[Bools, Floats]:
     return inside | outside, vectors[inside | outside]
 
 
-def passed_over(marks: Marks, rows: Rows) -> tuple[Ints, Ints]:
-    """Images that were probably shown and left unmarked: their experiences' rows, ascending, and their ids.
+def around_short(marks: Marks, rows: Rows, count: int) -> tuple[Ints, Ints]:
+    """Experiences with less than a page of marks, and the images nearest their queries: (s,), (s, count).
 
-    They are the query's nearest unmarked images, as many as fill a page with the marks. Without them a log
-    of positives alone would favour whatever ranked those positives first, and one giant concept.
+    Those left unmarked were probably shown and passed over. Without them a log of positives alone would
+    favour whatever ranked those positives first, and one giant concept.
     """
-    missing = PAGE - np.diff(marks.starts) + (marks.queries != NO_IMAGE)
-    short = (missing > 0) & (missing < PAGE)
+    given = marks_given(marks)
+    short = (given > 0) & (given < PAGE)
     known, queries = query_vectors(marks.select(short), rows)
-    if not known.any():
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    owners, near = np.flatnonzero(short)[known, None], nearest_images(rows, queries, PAGE + 1)
-    stride = rows.ids[-1] + 1
-    free = (near != NO_IMAGE) & ~np.isin(owners * stride + near, marks.owners * stride + marks.images)
-    free &= np.cumsum(free, axis=1) <= missing[owners]
-    return np.broadcast_to(owners, near.shape)[free], near[free]
+    near = nearest_images(rows, queries, count) if known.any() else np.empty((0, count), np.int64)
+    return np.flatnonzero(short)[known], near
+
+
+def marks_given(marks: Marks) -> Ints:
+    """(e,) not counting the query."""
+    return np.diff(marks.starts) - (marks.queries != NO_IMAGE)
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """One experience's images, as rows of its block."""
+    """One experience's images, as rows of its `Trials`."""
 
     experience: int
     query: int
-    right: Ints
-    wrong: Ints  # marked so, or passed over
-    sampled: Ints
+    contests: list[tuple[Ints, Ints, float]]  # images that should be ahead, those behind, and their share
 
 
 @dataclass(frozen=True)
@@ -72,11 +70,13 @@ class Trials:
     @classmethod
     def of(cls, marks: Marks, rows: Rows) -> "Trials":
         known, queries = query_vectors(marks, rows)
-        silent_owners, silent = passed_over(marks, rows)
-        silent_starts = np.searchsorted(silent_owners, np.arange(len(marks) + 1))
+        short, near = around_short(marks, rows, 2 * PAGE + 1)
         sampled = sample_ids(rows, SAMPLED, 0)
-        ids = np.unique(np.r_[marks.images, silent, sampled])
-        images, silent, sampled = (np.searchsorted(ids, some) for some in (marks.images, silent, sampled))
+        ids = np.unique(np.r_[marks.images, near[near != NO_IMAGE], sampled])
+        images, sampled = np.searchsorted(ids, marks.images), np.searchsorted(ids, sampled)
+        around = {
+            one: np.searchsorted(ids, row[row != NO_IMAGE]) for one, row in zip(short, near, strict=True)
+        }
         outside = known & (marks.queries == NO_IMAGE)
         query_rows = np.where(outside, len(ids) + np.cumsum(outside) - 1, np.searchsorted(ids, marks.queries))
         trials = []
@@ -84,11 +84,29 @@ class Trials:
             span, query = slice(*marks.starts[experience : experience + 2]), int(query_rows[experience])
             marked, says_right = images[span], marks.right[span]
             right = marked[says_right & (marked != query)]
-            wrong = np.r_[marked[~says_right], silent[slice(*silent_starts[experience : experience + 2])]]
-            unmarked = np.setdiff1d(sampled, np.r_[marked, wrong])
-            if len(right) and len(wrong) + len(unmarked):
-                trials.append(_Trial(experience, query, right, wrong, unmarked))
+            # Only what is nearer than the farthest mark was surely shown. That mark sets the bound, and so
+            # stays out: a ranking that knows nothing then scores 0.5 whether or not it goes by distance.
+            shown = around.get(experience, marked[:0])
+            shown = shown[: np.flatnonzero(np.isin(shown, marked)).max(initial=0)]
+            sides = [
+                (right, marked[~says_right]),
+                (np.intersect1d(shown, right), np.setdiff1d(shown, marked)),
+            ]
+            # The variance of a contest's result falls with the harmonic mean of its sides' sizes.
+            contests = [(a, b, len(a) * len(b) / (len(a) + len(b))) for a, b in sides if len(a) and len(b)]
+            if len(right) and len(unmarked := np.setdiff1d(sampled, marked)):
+                share = SAMPLED_SHARE * max(sum(share for *_, share in contests), 1)
+                contests.append((right, unmarked, share))
+            if contests:
+                trials.append(_Trial(experience, query, contests))
         return cls(len(marks), ids, np.r_[rows.take(ids), queries[outside[known]]], tuple(trials))
+
+    def sizes(self) -> Floats:
+        """(e,) how much each experience has to tell: about the count of its scarcer kind of mark."""
+        sizes = np.zeros(self.count)
+        for trial in self.trials:
+            sizes[trial.experience] = sum(share for *_, share in trial.contests)
+        return sizes
 
     def describe(self, model: Model) -> Description:
         parts = [model.describe(self.vectors[: len(self.ids)], self.ids)]
@@ -102,18 +120,23 @@ class Trials:
         scores = np.full(self.count, np.nan)
         for trial in self.trials:
             query = described[trial.query]
-            results = described[np.concatenate([trial.right, trial.wrong, trial.sampled])]
-            same = (results.concepts[..., None] == query.concepts) & (query.concepts != NO_CONCEPT)
-            shared = ((same @ query.memberships) * results.memberships).sum(axis=1)
-            distance = np.square(results.points - query.points).sum(axis=1)
-            ranking, right = model.score(shared, distance), len(trial.right)
-            ahead = np.sign(ranking[:right, None] - ranking[right:])
-            ahead = np.where(ahead == 0, np.sign(distance[right:] - distance[:right, None]), ahead)
-            beaten = np.split((ahead.mean(axis=0) + 1) / 2, [len(trial.wrong)])
-            parts = zip(beaten, (1 - SAMPLED_SHARE, SAMPLED_SHARE), strict=True)
-            means, shares = np.array([(part.mean(), share) for part, share in parts if len(part)]).T
-            scores[trial.experience] = means @ shares / shares.sum()
+            won = [
+                _share_ahead(model, query, described[np.concatenate([ahead, behind])], len(ahead))
+                for ahead, behind, _ in trial.contests
+            ]
+            scores[trial.experience] = np.average(won, weights=[share for *_, share in trial.contests])
         return scores
+
+
+def _share_ahead(model: Model, query: Description, images: Description, right: int) -> float:
+    """Of the pairs of one of the first `right` images and one of the rest, as search would order them."""
+    same = (images.concepts[..., None] == query.concepts) & (query.concepts != NO_CONCEPT)
+    shared = ((same @ query.memberships) * images.memberships).sum(axis=1)
+    distance = np.square(images.points - query.points).sum(axis=1)
+    ranking = model.score(shared, distance)
+    first, rest = ranking[:right, None], ranking[right:]
+    nearer = (1 + np.sign(distance[right:] - distance[:right, None])) / 2
+    return float(np.where(first == rest, nearer, first > rest).mean())
 
 
 def ranking_scores(model: Model, marks: Marks, rows: Rows) -> Floats:

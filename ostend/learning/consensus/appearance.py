@@ -8,6 +8,7 @@ import numpy as np
 from ostend.arrays import Floats, Ints
 
 BLOCK_VALUES = 1 << 19  # of a table of rows by anchors or concepts
+BEYOND = 8.0  # log odds lost at twice the reach
 FARTHEST = 3.0  # in widths: a Gaussian's tail says little, so components beyond this count alike
 
 
@@ -65,6 +66,7 @@ class Appearance:
     means: Floats  # (layers, k, p) each concept's components; one with fewer repeats them
     blend: Floats  # (3,) the weights of `terms`
     offsets: Floats  # (k,)
+    reach: Floats  # (k,) the squared distance from its components beyond which a concept is in doubt
 
     @cached_property
     def _norms(self) -> tuple[Floats, Floats]:
@@ -86,11 +88,15 @@ class Appearance:
         )
 
     def logits(self, vote: Floats, component_distances: Floats) -> Floats:
-        weighted = zip(self.blend, terms(vote, component_distances), strict=True)
-        return sum((weight * term for weight, term in weighted), self.offsets)
+        nearest = component_distances.min(axis=1)
+        # The blend is fitted where there are marks. Far from them, the least unlikely concept is no answer.
+        logits = self.offsets - BEYOND * np.clip(nearest / self.reach - 1, 0, 4)
+        for weight, term in zip(self.blend, terms(vote, nearest), strict=True):
+            logits += weight * term
+        return logits
 
 
-def terms(vote: Floats, component_distances: Floats) -> tuple[Floats, Floats, Floats]:
-    nearest = component_distances.min(axis=1)
+def terms(vote: Floats, nearest: Floats) -> tuple[Floats, Floats, Floats]:
+    """`nearest` (n, k) is the squared distance to each concept's nearest component."""
     gaussian = np.maximum(nearest.min(axis=1, keepdims=True) - nearest, -FARTHEST)
     return vote, np.log1p(np.maximum(vote, 0) * 30), gaussian

@@ -106,33 +106,41 @@ def infer(votes: Votes, listed: Shortlist, sought_before: sp.csr_array, weights:
         (len(votes.ids), len(votes.images)),
     )
 
-    def over_pairs(shares: Floats) -> Floats:
-        return np.bincount(pairs.ravel(), np.log1p(shares).ravel(), len(keys))
+    def over_pairs(values: Floats) -> Floats:
+        return np.bincount(pairs.ravel(), values.ravel(), len(keys)).astype(np.float32)
 
+    known = concepts < count
+    to_votes = sought[pairs]  # the same chances, as each vote's image hears them: that vote aside
     for _ in range(SWEEPS):
-        weighed = votes.weighed(weights).astype(np.float32)[:, None]
-        messages, gain = weighed * sought[pairs], np.expm1(weighed)
+        gain = np.expm1(votes.weighed(weights).astype(np.float32))[:, None]
+        messages = np.log1p(to_votes * gain)
         others = softmax((listed.logits + to_images @ messages)[votes.images] - messages)
 
-        popularity = np.maximum(np.bincount(concepts, sought)[concepts] - sought, 0) + 0.3
-        alone = np.where(concepts < count, over_pairs(others * gain) + np.log(popularity), 0)
+        support = others * gain * known[pairs]
+        alone = over_pairs(np.log1p(support))
         best = best_in_each(owners, alone)
         main, top = np.full(experiences, count), np.zeros(experiences)
         main[owners[best]], top[owners[best]] = concepts[best], alone[best]
         odds = np.exp(alone - top[owners])
-        first = odds / np.bincount(owners, odds)[owners]
+        first = (odds / np.bincount(owners, odds)[owners]).astype(np.float32)
 
-        is_main = (concepts == main[owners]) & (concepts < count)
-        in_main = np.einsum("ij,ij->i", others, is_main[pairs])[:, None]
-        besides = np.where(is_main, 0, over_pairs(others * ~is_main[pairs] * (gain / (1 + in_main * gain))))
-        sought = np.where(concepts < count, first + (1 - first) * expit(besides + logit(ALSO_SOUGHT)), 0)
-        sought = sought.astype(np.float32)
-        inside = np.einsum("ij,ij->i", others, sought[pairs])
+        is_main = ((concepts == main[owners]) & known)[pairs]
+        in_main = np.einsum("ij,ij->i", others, is_main)[:, None]
+        further = np.log1p(support * ~is_main / (1 + in_main * gain))
+        besides = over_pairs(further)
+        prior = np.float32(logit(ALSO_SOUGHT))
+        sought = (first + (1 - first) * expit(besides + prior)) * known
+
+        with_vote = first[pairs] * known[pairs]
+        without = with_vote / (1 + support)
+        without /= (np.maximum(1 - with_vote.sum(axis=1), 0) + without.sum(axis=1))[:, None]
+        to_votes = (without + (1 - without) * expit(besides[pairs] - further + prior)) * known[pairs]
+        inside = np.einsum("ij,ij->i", others, to_votes)
         rates = estimate_rates(votes, inside, weights)
         weights = weights_of(rates)
 
-    memberships = softmax(listed.logits + to_images @ (votes.weighed(weights)[:, None] * sought[pairs]))
-    known = concepts < count
+    messages = np.log1p(to_votes * np.expm1(votes.weighed(weights).astype(np.float32))[:, None])
+    memberships = softmax(listed.logits + to_images @ messages)
     main[main == count] = -1
     return Beliefs(
         memberships, rates, main, inside, owners[known], concepts[known], sought[known], besides[known]

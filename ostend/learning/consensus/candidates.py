@@ -10,7 +10,7 @@ from ostend.arrays import Bundle
 from ostend.errors import OstendError
 from ostend.learning.consensus.finishing import finish, resume
 from ostend.learning.consensus.fitting import Fit, Ground, Settings, advance, start
-from ostend.learning.consensus.holdout import Exam, training_log
+from ostend.learning.consensus.holdout import MARGIN, Exam, training_log
 from ostend.learning.consensus.model import ConsensusModel, Ranking, arrays_of, from_arrays
 from ostend.learning.consensus.restructuring import misfits
 from ostend.learning.consensus.survey import Survey, survey
@@ -22,12 +22,11 @@ from ostend.learning.plain import PlainNeighbours
 PLAIN, USUAL = "plain", "usual"
 VARIANTS = {
     USUAL: Settings(),
-    "sharp": Settings(Shape(shrinkage=0.05, dimensions=64), merge_evidence=2.5),
+    "sharp": Settings(Shape(shrinkage=0.05, dimensions=64), merge_evidence=3.0),
     "soft": Settings(Shape(shrinkage=0.7, dimensions=128), merge_evidence=8.0),
 }
-RANKINGS = (Ranking(0.01, 0.2), Ranking(0.1, 0.7), Ranking(0.3, 2.0))
-OPENING_ITERATIONS = 2
-MOST_ANCHORS = 2048
+RANKINGS = (Ranking(0.02, 0.5), Ranking(0.1, 1.2), Ranking(0.3, 4.0))  # ever more like plain neighbours
+MATURE = 6  # experiences a concept
 MOST_COUNTS = 4
 # Shares of the images and experiences that may change before appearance is taught again, and before
 # everything is fitted anew. Both cost a fixed share of the work on a growing collection.
@@ -62,18 +61,14 @@ def refit(
     ground, history = Ground.of(problem, from_arrays(Survey, state.arrays)), winner.facts["fit"]
     usual = _settings(history)
     voted = len(np.unique(ground.votes.images)) + ground.votes.ruled.nnz
-    final = replace(
-        usual, shape=replace(usual.shape, anchors=min(max(voted, usual.shape.anchors), MOST_ANCHORS))
-    )
+    final = replace(usual, shape=replace(usual.shape, anchors=max(voted, usual.shape.anchors)))
     if live and history["warm"]:
         fit, history = _catch_up(ground, live, [usual, final])
     else:
-        fit, history = (
-            resume(ground, winner),
-            history | {"started": _extent(problem), "taught": _extent(problem)},
-        )
-        for settings in [usual, final] if len(problem.marks) else [final]:
-            fit = advance(ground, fit, settings)
+        # Pooled anew: joined to the winner's concepts one by one, held-out experiences would be told apart less.
+        fit = advance(ground, _opening(ground, usual), usual) if len(problem.marks) else start(ground, usual)
+        fit = advance(ground, fit, final)
+        history = history | {"started": _extent(problem), "taught": _extent(problem)}
     return finish(ground, fit, history["count"], winner.ranking, history)
 
 
@@ -109,10 +104,12 @@ def _survey(problem: Problem, earlier: Survey | None) -> Survey:
 def _open(problem: Problem, surveyed: Survey) -> ConsensusModel:
     """The first iterations, which all candidates share."""
     ground = Ground.of(problem, surveyed)
-    fit = start(ground, VARIANTS[USUAL])
-    for _ in range(OPENING_ITERATIONS - 1 if len(problem.marks) else 0):
-        fit = advance(ground, fit, VARIANTS[USUAL])
-    return finish(ground, fit, None, None, {})
+    return finish(ground, _opening(ground, VARIANTS[USUAL]), None, None, {})
+
+
+def _opening(ground: Ground, settings: Settings) -> Fit:
+    fit = start(ground, settings)
+    return advance(ground, fit, settings) if len(ground.problem.marks) else fit
 
 
 def _vary(
@@ -154,13 +151,18 @@ def _catch_up(ground: Ground, model: ConsensusModel, steps: list[Settings]) -> t
 
 
 def _ranked(ground: Ground, fit: Fit, history: dict[str, Any], held_out: Marks) -> ConsensusModel:
-    """The model, with the weights of concept and distance that order the held-out marks best."""
+    """The model, with its weights of concept and distance: the fewer the marks, the more distance counts."""
     model = finish(ground, fit, history["count"], RANKINGS[0], history)
     exam = Exam.of(held_out, ground.problem.rows, model.facts["users"])
     described = exam.trials.describe(model)
     options = [replace(model, ranking=ranking) for ranking in RANKINGS]
-    means = [exam.mean(exam.trials.scores(option, described)) for option in options]
-    return options[int(np.argmax(np.nan_to_num(means)))]
+    scores = [exam.trials.scores(option, described) for option in options]
+    # Marks lie on what was shown, so they are a poor guide to these weights: it takes a clear lead to move them.
+    maturity = len(ground.problem.marks) / model.concept_count
+    usual = 0 if maturity >= MATURE else 1 if maturity >= MATURE / 2 else 2
+    leads = [exam.lead(one, scores[usual]) for one in scores]
+    best = int(np.argmax([lead.mean if lead.errors > MARGIN else 0 for lead in leads]))
+    return options[best if leads[best].errors > MARGIN else usual]
 
 
 def _settings(history: dict[str, Any]) -> Settings:

@@ -9,14 +9,15 @@ import scipy.sparse as sp
 from ostend.arrays import Bools, Floats, Ints
 from ostend.learning.consensus.beliefs import Beliefs, Shortlist, infer, shortlist
 from ostend.learning.consensus.counts import split_labels
-from ostend.learning.consensus.restructuring import found, merges, misfits
+from ostend.learning.consensus.restructuring import divide, found, merges, misfits
 from ostend.learning.consensus.survey import Survey
 from ostend.learning.consensus.teaching import Examples, Lesson, Shape, teach
 from ostend.learning.consensus.trust import first_weights, weights_of
 from ostend.learning.consensus.votes import RowsAndQueries, Votes, indicator, widened
 from ostend.learning.contract import Problem
 
-GUESSED = 0.5  # the weight, as an example, of an image that only its looks put in a concept
+GUESSED = 0.25
+UNEXPLORED = 0.5  # the weight, as an example, of an image that only its looks put in a concept
 
 
 @dataclass(frozen=True)
@@ -87,8 +88,13 @@ def advance(ground: Ground, fit: Fit, settings: Settings) -> Fit:
     votes, weights = ground.votes, fit.weights
     numbers = merges(fit.beliefs, fit.sought.shape[1], votes.ruling_count, settings.merge_evidence)
     merged = indicator(numbers, numbers.max(initial=-1) + 1)
-    sought = found(votes, weights, (fit.sought @ merged).minimum(1), misfits(votes, fit.beliefs, weights))
-    return _iterate(ground, settings, sought, weights, fit.memberships() @ merged)
+    believed = fit.memberships() @ merged
+    places, sure = np.full(len(votes.ids), -1), (believed > 0.5).tocoo()
+    places[sure.row] = sure.col
+    sought = divide(votes, places, weights, (fit.sought @ merged).minimum(1))
+    undivided = sought[:, merged.shape[1] :].sum(axis=1) == 0
+    sought = found(votes, weights, sought, np.flatnonzero(misfits(votes, fit.beliefs, weights) & undivided))
+    return _iterate(ground, settings, sought, weights, believed)
 
 
 def expect(ground: Ground, lesson: Lesson, sought: sp.csr_array, weights: Floats) -> Fit:
@@ -128,7 +134,7 @@ def _labels(ground: Ground, evidence: sp.csr_array, believed: sp.csr_array) -> s
     fresh = (voted[:, believed.shape[1] :].sum(axis=1) > 0.02) | (believed.sum(axis=1) < 0.02)
     kept = ~fresh * (GUESSED + (1 - GUESSED) * sure)
     labels = voted * fresh[:, None] + widened(believed, voted.shape[1]) * kept[:, None]
-    unexplored = indicator(regions, regions.max() + 1) * GUESSED
+    unexplored = indicator(regions, regions.max() + 1) * UNEXPLORED
     labels = sp.hstack([labels * (regions < 0)[:, None], unexplored], format="csr")
     labels.eliminate_zeros()
     return labels

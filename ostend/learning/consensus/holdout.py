@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri, stdtr
 
 from ostend.arrays import Floats
 from ostend.learning.marks import Marks
@@ -13,6 +14,7 @@ from ostend.learning.rows import Rows
 YOUNG_LOG = 600  # every third experience is held out up to here, and every tenth after it
 MOST_SCORED = 1000
 FEWEST_SCORED = 6
+MARGIN = 1.645  # standard errors: one-sided, 95%
 FULL_TRUST = 2.0  # the weight of a user who errs about once in ten marks
 
 
@@ -27,13 +29,15 @@ class Lead:
     """How much better one model orders the same experiences than another."""
 
     mean: float
-    errors: float  # the mean in standard errors; 0 where there are too few experiences to tell
+    errors: (
+        float  # Student's t of the mean, as a normal deviate; 0 where there are too few experiences to tell
+    )
     experiences: int
 
 
 @dataclass(frozen=True)
 class Exam:
-    """The latest held-out experiences, each counting as far as its user is trusted."""
+    """The latest held-out experiences, each counting as far as its user is trusted and its marks can tell."""
 
     trials: Trials
     weights: Floats
@@ -45,8 +49,11 @@ class Exam:
     @classmethod
     def of(cls, held_out: Marks, rows: Rows, users: Mapping[str, Mapping[str, float]]) -> "Exam":
         marks = held_out.select(np.arange(len(held_out)) >= len(held_out) - MOST_SCORED)
-        weights = np.array([users.get(name, {}).get("weight", FULL_TRUST / 2) for name in marks.user_names])
-        return cls(Trials.of(marks, rows), np.clip(weights / FULL_TRUST, 0, 1)[marks.users] ** 2)
+        trust = {name: np.clip(user["weight"] / FULL_TRUST, 0, 1) ** 2 for name, user in users.items()}
+        usual = np.median(list(trust.values())) if trust else 1.0
+        trusted = np.array([trust.get(name, usual) for name in marks.user_names])[marks.users]
+        trials = Trials.of(marks, rows)
+        return cls(trials, trusted * np.sqrt(trials.sizes()))
 
     def mean(self, scores: Floats) -> float:
         weights = self.weights * ~np.isnan(scores)
@@ -59,4 +66,8 @@ class Exam:
         if effective < FEWEST_SCORED - 1:
             return Lead(mean, 0.0, int(np.count_nonzero(weights)))
         error = np.sqrt(self.mean(np.square(gaps - mean)) / (effective - 1))
-        return Lead(mean, mean / max(error, 1e-3), int(np.count_nonzero(weights)))
+        return Lead(
+            mean,
+            float(ndtri(stdtr(effective - 1, np.clip(mean / max(error, 1e-3), -6, 6)))),
+            int(np.count_nonzero(weights)),
+        )

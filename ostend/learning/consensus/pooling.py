@@ -9,8 +9,8 @@ from ostend.learning.consensus.votes import best_in_each, indicator
 LOCAL_SHARE = 1 / 3  # the chance that an image shown in a search is in a given nearby concept
 SUREST = 5.0  # pooled votes on one image are not independent, so they count for no more than this
 PARTNERS = 16  # the groups that each is compared with on one image: popular images cost no more than others
-ENOUGH = 5.0
-AGREEMENT = 0.3
+ENOUGH = 3.5
+AGREEMENT = 0.2
 
 
 def pool(ratios: sp.csr_array) -> Ints:

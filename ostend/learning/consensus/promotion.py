@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from ostend.arrays import Bundle
-from ostend.learning.consensus.candidates import PLAIN, honours, refit, warm_model
-from ostend.learning.consensus.holdout import Exam, Lead
+from ostend.learning.consensus.candidates import PLAIN, USUAL, honours, refit, warm_model
+from ostend.learning.consensus.holdout import MARGIN, Exam, Lead
 from ostend.learning.consensus.model import ConsensusModel
 from ostend.learning.contract import Model, Problem, Round, Verdict, Workers
 from ostend.learning.plain import PlainNeighbours
 
-MARGIN = 2.0  # standard errors
+TIE = 0.003  # of consistency: closer than this, the usual settings win
 
 
 def unseen_exam(problem: Problem, state: Bundle, after: int = -1) -> Exam:
@@ -26,7 +26,7 @@ def choose(
     problem: Problem, fitted: Round, scores: Mapping[str, float], workers: Workers, named: bool
 ) -> Verdict:
     learned = {name: model for name, model in fitted.candidates.items() if isinstance(model, ConsensusModel)}
-    name = max(learned, key=lambda name: np.nan_to_num(scores.get(name, np.nan)))
+    name = max(learned, key=lambda name: np.nan_to_num(scores.get(name, np.nan)) + TIE * (name == USUAL))
     live, bare = problem.live, replace(problem, previous=None, live=None)
     rivals: list[tuple[Model, int]] = [(PlainNeighbours(), -1)]
     if live and not named and honours(live.model, problem):

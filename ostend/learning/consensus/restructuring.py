@@ -1,16 +1,19 @@
-"""Merging concepts that people seek together, and founding those that are missing."""
+"""Merging concepts that people seek together, dividing those they tell apart, and founding those that are missing."""
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import expit, rel_entr
 
-from ostend.arrays import Floats, Ints
+from ostend.arrays import Bools, Floats, Ints
 from ostend.learning.consensus.beliefs import ALSO_SOUGHT, Beliefs
 from ostend.learning.consensus.pooling import pool
-from ostend.learning.consensus.votes import Votes, indicator, widened
+from ostend.learning.consensus.votes import PASSED, RIGHT, WRONG, Votes, indicator, widened
 
 ALWAYS, OFTEN = 0.97, 0.7  # shares of the experiences after one concept that also want another
 LEAST_SUPPORT = 8.0  # more than a query and one careful mark
+ESTABLISHED = 20  # experiences
 FOUND_EVIDENCE = 3.0
+AGREED_REFUSALS = 10  # pairs of "wrong" marks on the same image
 MOST_CONCEPTS = 3000
 
 
@@ -31,7 +34,7 @@ def merges(beliefs: Beliefs, count: int, ruled: int, enough: float) -> Ints:
     for key, link in zip(keys.tolist(), links, strict=True):
         a, b = divmod(key, count)
         partners[a][b] = partners[b][a] = link
-    hosts = np.arange(count)
+    hosts, sizes = np.arange(count), np.bincount(beliefs.main[beliefs.main >= 0], minlength=count)
     # One that curators have divided is dissolved, or the first ruling would inherit all its images.
     rulings = np.bincount(
         keys[(keys // count < ruled) & (links > [enough, 0]).all(axis=1)] % count, minlength=count
@@ -39,8 +42,13 @@ def merges(beliefs: Beliefs, count: int, ruled: int, enough: float) -> Ints:
     hosts[(rulings > 1) & (hosts >= ruled)] = -1
     for pair in np.argsort(-links[:, 0], kind="stable")[: np.sum(links[:, 0] > enough)]:
         a, b = sorted(hosts[list(divmod(keys[pair], count))].tolist())
-        if a in (b, -1) or b < ruled or partners[a][b][0] < enough or partners[a][b][1] < 0:
+        if a in (b, -1) or b < ruled:
             continue
+        # Many experiences give chance agreement more room, and have less to gain from a merge.
+        needed = enough * (1 + min(sizes[a], sizes[b]) / ESTABLISHED)
+        if partners[a][b][0] < needed or partners[a][b][1] < 0:
+            continue
+        sizes[a] += sizes[b]
         hosts[hosts == b] = a
         for other, link in partners[b].items():
             del partners[other][b]
@@ -51,11 +59,11 @@ def merges(beliefs: Beliefs, count: int, ruled: int, enough: float) -> Ints:
     return np.where(np.isin(hosts, alive), np.searchsorted(alive, hosts), -1)
 
 
-def misfits(votes: Votes, beliefs: Beliefs, weights: Floats) -> Ints:
-    """The experiences whose votes a concept of their own would explain better than any known one."""
+def misfits(votes: Votes, beliefs: Beliefs, weights: Floats) -> Bools:
+    """(e,) the experiences whose votes a concept of their own would explain better than any known one."""
     gain = np.expm1(votes.weighed(weights))
     better = np.log1p(0.4 * gain) - np.log1p(beliefs.inside * gain)
-    return np.flatnonzero(np.bincount(votes.owners, better, len(votes.users)) > FOUND_EVIDENCE)
+    return np.bincount(votes.owners, better, len(votes.users)) > FOUND_EVIDENCE
 
 
 def found(votes: Votes, weights: Floats, sought: sp.csr_array, experiences: Ints) -> sp.csr_array:
@@ -65,7 +73,46 @@ def found(votes: Votes, weights: Floats, sought: sp.csr_array, experiences: Ints
     support = np.bincount(groups, ratios.maximum(0).sum(axis=1))
     room = min(np.sum(support > LEAST_SUPPORT), max(MOST_CONCEPTS - count, 0))
     new = np.sort(np.argsort(-support, kind="stable")[:room])
-    moved = np.full(len(votes.users), -1)
-    moved[experiences] = np.where(np.isin(groups, new), count + np.searchsorted(new, groups), -1)
-    staying = widened(sp.csr_array(sought * (moved < 0)[:, None]), count + len(new))
-    return staying + indicator(moved, count + len(new))
+    return _moved(sought, experiences, groups, new, count)
+
+
+def divide(votes: Votes, places: Ints, weights: Floats, sought: sp.csr_array) -> sp.csr_array:
+    """`sought` with a concept for each part of one that several experiences agree in telling apart.
+
+    Those who sought the whole now seek the parts too, so finer and broader searchers are both right.
+    `places` (n,) is each image's likeliest concept, or -1.
+    """
+    experiences, count = sought.shape
+    if not count or not experiences:
+        return sought
+    held = votes.table(1.0 * (votes.says == RIGHT)) @ indicator(places, count)
+    homes = np.where(
+        held.max(axis=1).toarray() >= np.maximum(held.sum(axis=1) / 2, 3), held.argmax(axis=1), count
+    )
+    within = (places[votes.images] == homes[votes.owners]) & (votes.says != PASSED)
+    refused = np.bincount(votes.owners, within & (votes.says == WRONG), experiences)
+    seen = np.maximum(np.bincount(votes.owners, within, experiences), 1)
+    slips = expit(-np.abs(weights[votes.users, RIGHT]))  # misses, were they as rare as false alarms
+    surprise = rel_entr(refused, seen * slips) + rel_entr(seen - refused, seen * (1 - slips))
+    narrow = np.flatnonzero((refused > seen * slips) & (surprise > FOUND_EVIDENCE) & (refused < 0.8 * seen))
+    groups = pool(votes.table(votes.weighed(weights))[narrow])
+    members = indicator(groups, groups.max(initial=-1) + 1).T
+    yes, no = (
+        members @ votes.table(1.0 * (within & (votes.says == side)))[narrow] for side in (RIGHT, WRONG)
+    )
+    agreed = ((no * no).sum(axis=1) - no.sum(axis=1)) / 2
+    parts = np.flatnonzero((agreed >= AGREED_REFUSALS) & (agreed > (yes * no).sum(axis=1)))
+    parts = parts[: max(MOST_CONCEPTS - count, 0)]
+    if not len(parts):
+        return sought
+    wholes = sp.csr_array(members @ indicator(homes[narrow], count))[parts].argmax(axis=1)
+    inherited = sp.hstack([sought, sought[:, wholes]], format="csr")
+    return _moved(inherited, narrow, groups, parts, count)
+
+
+def _moved(sought: sp.csr_array, experiences: Ints, groups: Ints, chosen: Ints, first: int) -> sp.csr_array:
+    """The experiences of the chosen groups seek only their group's concept. These are numbered from `first`."""
+    moved = np.full(sought.shape[0], -1)
+    moved[experiences] = np.where(np.isin(groups, chosen), first + np.searchsorted(chosen, groups), -1)
+    staying = widened(sp.csr_array(sought * (moved < 0)[:, None]), first + len(chosen))
+    return staying + indicator(moved, first + len(chosen))

@@ -24,8 +24,10 @@ from ostend.mixture.statistics import Statistics, spread
 MOST_EXAMPLES = 32_768
 LAYERS = 3  # the most components of one concept
 COMPONENT_IMAGES = 40
+REACH = 1.5
+MOST_ANCHORS = 2048
 RIDGE = 0.1
-WIDTH = 1.5
+WIDTH = 3.0
 # The weights of the three terms, of the log of a concept's size, and the log odds against clutter.
 USUAL_BLEND = np.array([4.0, 0.7, 1.0, 0.0, 0.0])
 BLEND_VALUES = 300_000
@@ -130,17 +132,20 @@ def teach(
     """`evidence` (n, k) is what the votes say of each example: the blend is the one that predicts it best."""
     projection = _fit_projection(examples, vectors, shape, spherical)
     points = projection(vectors)
-    anchors = points[: shape.anchors]
+    anchors = points[
+        : min(max(shape.anchors, min(examples.targets.shape[1], MOST_ANCHORS // 2)), MOST_ANCHORS)
+    ]
     ballots, leverage = _regress(examples, points, anchors)
     means, stretch = _components(examples, points)
     sizes = np.log1p(examples.targets.T @ examples.weights)
     sizes = (sizes - sizes.mean()).astype(np.float32)
-    lesson = Lesson(
-        projection, Appearance(anchors, ballots, means, USUAL_BLEND[:3], sizes), examples, leverage, stretch
-    )
+    reach = _reach(examples, _own_distances(examples, points, means) * stretch.T)
+    appearance = Appearance(anchors, ballots, means, USUAL_BLEND[:3], sizes, reach)
+    lesson = Lesson(projection, appearance, examples, leverage, stretch)
     voted = np.flatnonzero(np.diff(evidence.indptr))
     voted = voted[:: 1 + len(voted) * len(sizes) // BLEND_VALUES]
-    features = [*terms(*lesson.left_out(points[voted], voted)), sizes, np.float32(1)]
+    vote, distances = lesson.left_out(points[voted], voted)
+    features = [*terms(vote, distances.min(axis=1)), sizes, np.float32(1)]
     blend = _fit_blend(np.stack(np.broadcast_arrays(*features)), evidence[voted].toarray()).astype(np.float32)
     appearance = replace(lesson.appearance, blend=blend[:3], offsets=blend[3] * sizes + blend[4])
     return replace(lesson, appearance=appearance)
@@ -179,11 +184,29 @@ def _components(examples: Examples, points: Floats) -> tuple[Floats, Floats]:
         sizes = statistics.counts.reshape(-1, count)
         source = np.where(sizes > 0, np.arange(len(sizes))[:, None], sizes.argmax(axis=0))
         means = statistics.means.reshape(len(sizes), count, -1)[source, np.arange(count)].astype(np.float32)
-        layers = np.argmin([np.square(points - layer[concepts]).sum(axis=1) for layer in means], axis=0)
+        layers = _own_distances(examples, points, means).argmin(axis=0)
     means[:, sizes.sum(axis=0) == 0] = 1e3  # a concept with no example is far from everything
     size = sizes[fitted, concepts]
     stretch = np.square(size / np.maximum(size - examples.weights, 1e-3))
     return means, np.where(source[:, concepts] == fitted, stretch, 1).T.astype(np.float32)
+
+
+def _own_distances(examples: Examples, points: Floats, means: Floats) -> Floats:
+    """(layers, n) squared, from each example to the components of its concept."""
+    return np.array([np.square(points - layer[examples.concepts]).sum(axis=1) for layer in means])
+
+
+def _reach(examples: Examples, own_distances: Floats) -> Floats:
+    """(k,) each concept's spread, shrunk to the usual one, times a ratio that nearly all examples keep within."""
+    distances, concepts, count = (
+        own_distances.min(axis=0) + 0.01,
+        examples.concepts,
+        examples.targets.shape[1],
+    )
+    usual = np.median(distances)
+    totals = np.bincount(concepts, distances * examples.weights, count) + 5 * usual
+    spreads = totals / (np.bincount(concepts, examples.weights, count) + 5)
+    return (spreads * max(REACH * np.quantile(distances / spreads[concepts], 0.97), 1.5)).astype(np.float32)
 
 
 def _fit_blend(features: Floats, evidence: Floats) -> Floats:

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ostend.arrays import Floats
-from ostend.learning.consensus.votes import PASSED, QUERY, Votes
+from ostend.learning.consensus.votes import PASSED, QUERY, RIGHT, Votes
 
-QUERY_WEIGHT = np.log(100)  # whoever marks badly still knows what they asked with
+QUERY_WEIGHT = 7.0  # whoever marks badly still knows what they asked with
+HEAVIEST_PASS = -0.7  # that an image was passed over is only a guess
 WITNESSES = 4
 NEWCOMER_ERRORS = 0.1
 PRIOR_VOTES = 8  # a user's rates start as the crowd's, with the weight of this many votes
@@ -36,7 +37,13 @@ def first_weights(votes: Votes, rng: np.random.Generator) -> Floats:
     # Those who agree best set the scale: the witnesses err too.
     reliability = prior * np.clip(agreement / np.quantile(np.r_[agreement, crowd], 0.75).clip(crowd), -1, 1)
     weight = logit((1 + reliability) / 2)
-    return np.column_stack([-weight, weight, np.zeros_like(weight), np.full_like(weight, QUERY_WEIGHT)])
+    voters = votes.users[votes.owners]
+    right, passed = (np.bincount(voters, votes.says == side, votes.user_count) for side in (RIGHT, PASSED))
+    sparing = (passed + 1) / (passed + right + 1)
+    # Someone who marks little marks what they are sure of, and means little by passing an image over.
+    sure = weight * (1 + 0.7 * sparing * (passed > right))
+    passing = np.maximum(np.log(sparing), HEAVIEST_PASS)
+    return np.column_stack([-weight, sure, passing, np.full_like(weight, QUERY_WEIGHT)])
 
 
 def estimate_rates(votes: Votes, inside: Floats, weights: Floats) -> Floats:
@@ -63,8 +70,7 @@ def estimate_rates(votes: Votes, inside: Floats, weights: Floats) -> Floats:
 def weights_of(rates: Floats) -> Floats:
     """(users, 4) the log likelihood ratio of each thing that a user may say of an image."""
     weights = np.clip(np.log(rates[:, 1] / rates[:, 0]), -HEAVIEST, HEAVIEST)
-    # That an image was passed over is only a guess.
-    weights[:, PASSED] = np.clip(weights[:, PASSED], -0.7, 0)
+    weights[:, PASSED] = np.clip(weights[:, PASSED], HEAVIEST_PASS, 0)
     return np.column_stack([weights, np.full(len(weights), QUERY_WEIGHT)])
 
 

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from ostend.arrays import Floats, Ints
 from ostend.learning.marks import NO_IMAGE, Marks, Ruling
-from ostend.learning.ranking_score import passed_over, query_vectors
+from ostend.learning.ranking_score import PAGE, around_short, marks_given, query_vectors
 from ostend.learning.rows import Partition, Rows
 
 T = TypeVar("T")
@@ -60,7 +60,7 @@ class Votes:
     @classmethod
     def of(cls, marks: Marks, rulings: Sequence[Ruling], rows: RowsAndQueries, sample: Ints) -> "Votes":
         outside = rows.queries.ids
-        passing, passed = passed_over(marks, rows.rows)
+        passing, passed = _passed_over(marks, rows.rows)
         owners = np.r_[marks.owners, passing, np.searchsorted(marks.ids, -outside)]
         images = np.r_[marks.images, passed, outside]
         marked = np.where(marks.images == marks.queries[marks.owners], QUERY, marks.right)
@@ -95,6 +95,15 @@ class Votes:
     def ruled_among(self, concepts: int) -> sp.csr_array:
         """`ruled` with a column for every concept."""
         return widened(self.ruled, concepts)
+
+
+def _passed_over(marks: Marks, rows: Rows) -> tuple[Ints, Ints]:
+    """As many of a query's nearest unmarked images as fill a page with its marks: experiences and ids."""
+    owners, near = around_short(marks, rows, PAGE + 1)
+    owners, stride = np.broadcast_to(owners[:, None], near.shape), rows.ids[-1] + 1
+    free = (near != NO_IMAGE) & ~np.isin(owners * stride + near, marks.owners * stride + marks.images)
+    free &= np.cumsum(free, axis=1) <= PAGE - marks_given(marks)[owners]
+    return owners[free], near[free]
 
 
 def widened(table: sp.csr_array, columns: int) -> sp.csr_array:
