@@ -7,7 +7,6 @@ import numpy as np
 from ostend.arrays import Floats
 from ostend.encoders.graph import Graph
 from ostend.encoders.layers import Block, Linear, Weights, patch_embedding, side_by_side, spreading_rotation
-from ostend.encoders.merging import merged
 from ostend.encoders.quantising import drawn_pictures, second_moments
 from ostend.encoders.squares import patches_of
 from ostend.encoders.transformer import Transformer
@@ -15,12 +14,10 @@ from ostend.encoders.transformer import Transformer
 WIDTH, BLOCKS, PATCH, GRID, TRAINED_GRID = 384, 12, 14, 16, 37
 DRAWN_PICTURES = 24
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
-# The tokens kept from these blocks on. Merging in earlier blocks, for the same saving, loses far more.
-KEPT_TOKENS = {7: 193, 9: 137}
 
 
 def image_graph(weights: Weights, exact: bool = False) -> bytes:
-    """With `exact`, nothing is quantised or merged, and the result is the publisher's."""
+    """With `exact`, nothing is quantised, and the result is the publisher's."""
     plain = _transformer(quantised=False)
     vector = _class_token(plain, weights)
     if exact:
@@ -43,17 +40,12 @@ def _class_token(model: Transformer, weights: Weights) -> str:
     )
     class_token = (weights["embeddings.cls_token"][0] + positions[:1]) @ rotation
     tokens = graph("Concat", class_token, model.embed(patches.writing(rotation)), axis=0)
-    count, sizes = 1 + GRID**2, None
     *blocks, last = (_block(weights, f"encoder.layer.{index}").rotated(rotation) for index in range(BLOCKS))
-    for index, block in enumerate(blocks):
-        tokens, attention = model.attend(tokens, block, sizes)
-        if index in KEPT_TOKENS and model.quantised:
-            tokens, sizes = merged(graph, tokens, sizes, attention, count, KEPT_TOKENS[index])
-            count = KEPT_TOKENS[index]
-        tokens = model.feed_forward(tokens, block.expand, block.contract)
+    for block in blocks:
+        tokens = model.feed_forward(model.attend(tokens, block), block.expand, block.contract)
 
     # Only the class token is read in the end, and for one token full precision is nearly free.
-    token, _ = model.attend(tokens, last, sizes, only=0)
+    token = model.attend(tokens, last, only=0)
     model = replace(model, quantised=False, layer_inputs=[])
     token = model.feed_forward(token, last.expand, last.contract)
     final = Linear(np.eye(WIDTH), np.zeros(WIDTH)).after_norm(weights, "layernorm").reading(rotation)

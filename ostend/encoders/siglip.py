@@ -31,7 +31,7 @@ def image_graph(weights: Weights, exact: bool = False) -> bytes:
     tokens = model.embed(patches.writing(rotation))
     for index in range(BLOCKS):
         block = _block(weights, f"vision_model.encoder.layers.{index}").rotated(rotation)
-        tokens = model.feed_forward(model.attend(tokens, block)[0], block.expand, block.contract)
+        tokens = model.feed_forward(model.attend(tokens, block), block.expand, block.contract)
 
     # One learned query pools the patches.
     head, model = "vision_model.head", replace(model, quantised=False)
@@ -39,7 +39,7 @@ def image_graph(weights: Weights, exact: bool = False) -> bytes:
     query = (weights[f"{head}.probe"][0] @ weight[:, :WIDTH] + bias[:WIDTH]) * HEAD_WIDTH**-0.5
     reader = Linear(weight[:, WIDTH:], bias[WIDTH:]).after_norm(weights, "vision_model.post_layernorm")
     keys, values = model.heads(model.linear(model.norm(tokens), reader.reading(rotation)), 2)
-    pooled, _ = model.attention(graph.constant(query.reshape(1, -1, HEAD_WIDTH)), keys, values)
+    pooled = model.attention(graph.constant(query.reshape(1, -1, HEAD_WIDTH)), keys, values)
     pooled = model.linear(pooled, Linear.named(weights, f"{head}.attention.out_proj"))
     expand = Linear.named(weights, f"{head}.mlp.fc1").after_norm(weights, f"{head}.layernorm")
     return graph.serialised(model.feed_forward(pooled, expand, Linear.named(weights, f"{head}.mlp.fc2")))
@@ -53,7 +53,7 @@ def text_graph(weights: Weights) -> bytes:
     tokens = graph("Add", words, weights["text_model.embeddings.position_embedding.weight"])
     for index in range(BLOCKS):
         block = _block(weights, f"text_model.encoder.layers.{index}")
-        tokens, _ = model.attend(tokens, block, only=-1 if index == BLOCKS - 1 else None)
+        tokens = model.attend(tokens, block, only=-1 if index == BLOCKS - 1 else None)
         tokens = model.feed_forward(tokens, block.expand, block.contract)
     final = Linear.named(weights, "text_model.head").after_norm(weights, "text_model.final_layer_norm")
     return graph.serialised(model.linear(model.norm(tokens), final))

@@ -52,26 +52,18 @@ class Transformer:
         stacked = self.graph("Reshape", tokens, [0, -1, HEAD_WIDTH])
         return self.graph.several(parts, "Split", stacked, axis=1, num_outputs=parts)
 
-    def attention(self, queries: str, keys: str, values: str, sizes: str | None = None) -> tuple[str, str]:
-        """The result, and the attention (heads, queries, keys). A key counts as `sizes` tokens."""
+    def attention(self, queries: str, keys: str, values: str) -> str:
         graph = self.graph
         scores = graph("FusedMatMul", queries, keys, transB=1, transBatchA=1, transBatchB=1)
-        attention = graph("Softmax", graph("Add", scores, graph("Log", sizes)) if sizes else scores)
-        mixed = graph("Transpose", graph("FusedMatMul", attention, values, transBatchB=1), perm=[1, 0, 2])
-        return graph("Reshape", mixed, [-1, self.width]), attention
+        mixed = graph("FusedMatMul", graph("Softmax", scores), values, transBatchB=1)
+        return graph("Reshape", graph("Transpose", mixed, perm=[1, 0, 2]), [-1, self.width])
 
-    def attend(
-        self, tokens: str, block: Block, sizes: str | None = None, only: int | None = None
-    ) -> tuple[str, str]:
+    def attend(self, tokens: str, block: Block, only: int | None = None) -> str:
         """The first half of a block. With `only`, that token alone comes out."""
         queries, keys, values = self.heads(self.linear(self.norm(tokens), block.attend), 3)
         if only is not None:
-            queries, tokens = (
-                self.graph("Gather", queries, [only]),
-                self.graph("Gather", tokens, [only]),
-            )
-        mixed, attention = self.attention(queries, keys, values, sizes)
-        return self.graph("Add", tokens, self.linear(mixed, block.project)), attention
+            queries, tokens = self.graph("Gather", queries, [only]), self.graph("Gather", tokens, [only])
+        return self.graph("Add", tokens, self.linear(self.attention(queries, keys, values), block.project))
 
     def feed_forward(self, tokens: str, expand: Linear, contract: Linear) -> str:
         """The second half of a block."""

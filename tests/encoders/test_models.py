@@ -55,7 +55,7 @@ def cosines(one, other):
     return (one * other).sum(axis=1) / np.linalg.norm(one, axis=1) / np.linalg.norm(other, axis=1)
 
 
-@pytest.mark.parametrize(("name", "least"), [("dinov2", 0.97), ("siglip", 0.99)])
+@pytest.mark.parametrize(("name", "least"), [("dinov2", 0.99), ("siglip", 0.99)])
 def test_vectors_are_close_to_those_of_transformers(name, least):
     assert cosines(built_in(name).encode(PICTURES), reference(name).encode(PICTURES)).min() > least
 
