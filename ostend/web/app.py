@@ -34,6 +34,7 @@ def create_app(
         openapi_url="/api/openapi.json",
         docs_url=None,  # FastAPI's own pages load their scripts from other hosts
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     site = app.state.site = Site(collection, token, background or Background())
     for topic in search, images, feedback, concepts, review, models, session:
