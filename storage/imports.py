@@ -1,7 +1,8 @@
 """Lines of a feedback file as log entries, each counted once however often the file comes.
 
 A line's token is a hash of what it says and of how many equal lines came before it, so neither
-its place in the file nor the file's name matters.
+its place in the file nor the file's name matters. New marks for an experience that has been
+withdrawn begin a successor, whose token follows from its own.
 """
 
 import time
@@ -16,7 +17,7 @@ from ostend.readers.problems import BadLine
 from ostend.storage import log
 from ostend.storage.matching import Matches, match_exactly, match_paths
 
-SIDES = "positive", "negative"
+LISTS = "positive", "negative", "shown"
 
 
 @dataclass
@@ -24,6 +25,7 @@ class FeedbackReport:
     added: int = 0  # experiences
     extended: int = 0  # earlier experiences that got further marks
     repeated: int = 0  # lines that the log held already
+    withdrawn: int = 0  # marks of changed lines that were left out, as they have been withdrawn
     skipped: list[BadLine] = field(default_factory=list)  # unknown keys
 
 
@@ -33,12 +35,25 @@ def append_lines(connection: Connection, file: FeedbackFile) -> FeedbackReport:
     keys = {key for line in file.lines for key in (line.query, *line.positive, *line.negative, *line.shown)}
     matches = match(connection, keys)
     tokens = _tokens(file.lines)
-    known = log.ids_of_tokens(connection, [token for pair in tokens for token in pair])
-    earlier = log.by_id(connection, list(known.values()))
-    plan = _Plan(matches, {e.token: e for e in earlier.values()}, log.last_entry(connection))
+    earlier = _entries_with(connection, [token for pair in tokens for token in pair])
+    plan = _Plan(connection, matches, earlier, log.retractions(connection), log.last_entry(connection))
     for line, (experience, content) in zip(file.lines, tokens, strict=True):
         plan.take(line, experience, content)
-    return plan.append(connection)
+    return plan.append()
+
+
+def _entries_with(connection: Connection, tokens: list[str]) -> dict[str | None, log.Entry]:
+    """By token, with their successors."""
+    entries: dict[str | None, log.Entry] = {}
+    while tokens:
+        found = log.by_id(connection, list(log.ids_of_tokens(connection, tokens).values())).values()
+        entries |= {entry.token: entry for entry in found}
+        tokens = [_successor(entry.token) for entry in found if "line" in entry.body]
+    return entries
+
+
+def _successor(token: str | None) -> str:
+    return log.token_for(token, "successor")
 
 
 def _tokens(lines: list[Line]) -> list[tuple[str, str]]:
@@ -58,35 +73,40 @@ def _tokens(lines: list[Line]) -> list[tuple[str, str]]:
 
 @dataclass
 class _Plan:
+    connection: Connection
     matches: Matches
     by_token: dict[str | None, log.Entry]
+    retractions: log.Retractions
     last: int  # the log's last entry before this import
     new: list[log.Entry] = field(default_factory=list)
     late: list[log.Entry] = field(default_factory=list)  # marks that an earlier import had to skip
+    withdrawn: dict[int, set[tuple[str, int]]] = field(default_factory=dict)  # list and image, by experience
     report: FeedbackReport = field(default_factory=FeedbackReport)
 
     def take(self, line: Line, experience: str, content: str) -> None:
-        first = self.by_token.get(experience)
-        if first is None:
-            if self._is_known(line, line.query):
-                body = {"query": self.matches.images[line.query]} | self._marks(line)
-                self._add(
-                    line, log.EXPERIENCE, body | ({"line": content} if line.id else {}), None, experience
-                )
-                self.report.added += 1
-            else:
-                self._marks(line)  # so that all its unknown keys are listed
-        elif same := first if first.body.get("line", experience) == content else self.by_token.get(content):
+        begun = []
+        while entry := self.by_token.get(experience):
+            begun.append(entry)
+            experience = _successor(experience)
+        founded = (entry for entry in begun if entry.body.get("line") == content)
+        if same := next(founded, None) or self.by_token.get(content):
             self.report.repeated += 1
-            if same.id <= self.last:
-                self._catch_up(line, same, first.id)
-        else:
-            self._add(line, log.MARKS, self._marks(line), first.id, content)
+            if same.id <= self.last and self.retractions.spare(same):
+                self._catch_up(line, same)
+            return
+        query_is_known = self._is_known(line, line.query)
+        body = self._marks(line, [entry for entry in begun if not self.retractions.spare(entry)])
+        if begun and self.retractions.spare(begun[-1]):
+            self._add(line, log.MARKS, body, begun[-1].id, content)
+        elif query_is_known and (body or not begun):
+            body |= {"query": self.matches.images[line.query]} | ({"line": content} if line.id else {})
+            self._add(line, log.EXPERIENCE, body, None, experience)
+            self.report.added += 1
 
-    def append(self, connection: Connection) -> FeedbackReport:
-        taken = log.ids_of_tokens(connection, [entry.token for entry in self.late if entry.token])
+    def append(self) -> FeedbackReport:
+        taken = log.ids_of_tokens(self.connection, [entry.token for entry in self.late if entry.token])
         entries = self.new + [entry for entry in self.late if entry.token not in taken]
-        log.append(connection, entries)
+        log.append(self.connection, entries)
         self.report.extended = len({e.target for e in entries if e.target and e.target <= self.last})
         self.report.skipped = sorted(set(self.report.skipped))
         return self.report
@@ -96,21 +116,35 @@ class _Plan:
             self.report.skipped.append(BadLine(line.number, self.matches.why_not(key)))
         return key in self.matches.images
 
-    def _marks(self, line: Line) -> dict[str, Any]:
-        images = self.matches.images
-        body: dict[str, Any] = {
-            side: [images[key] for key in getattr(line, side) if self._is_known(line, key)]
-            for side in (*SIDES, "shown")
-        }
+    def _marks(self, line: Line, withdrawn: list[log.Entry]) -> dict[str, Any]:
+        """Without what the `withdrawn` experiences held: a line that has grown must not bring that back."""
+        images, held = self.matches.images, [self._held_by(experience) for experience in withdrawn]
+        body: dict[str, Any] = {}
+        for name in LISTS:
+            given = [images[key] for key in getattr(line, name) if self._is_known(line, key)]
+            body[name] = [image for image in given if not any((name, image) in pairs for pairs in held)]
+            if name != "shown":
+                self.report.withdrawn += len(given) - len(body[name])
         body["skipped"] = [key for key in line.positive + line.negative if key not in images]
         return {name: listed for name, listed in body.items() if listed}
+
+    def _held_by(self, experience: log.Entry) -> set[tuple[str, int]]:
+        if experience.id not in self.withdrawn:
+            entries = experience, *log.aimed_at(self.connection, experience.id)
+            self.withdrawn[experience.id] = {
+                (name, image) for entry in entries for name in LISTS for image in entry.body.get(name, ())
+            }
+        return self.withdrawn[experience.id]
 
     def _add(self, line: Line, kind: str, body: dict[str, Any], target: int | None, token: str) -> None:
         id_ = self.last + len(self.new) + 1
         self.new.append(log.Entry(kind, line.user, body, target, token, _time(line), id=id_))
         self.by_token[token] = self.new[-1]
 
-    def _catch_up(self, line: Line, imported: log.Entry, experience: int) -> None:
+    def _catch_up(self, line: Line, imported: log.Entry) -> None:
+        experience = imported.target or imported.id
+        if experience in self.retractions.cancelled:
+            return
         for key in imported.body.get("skipped", ()):
             if self._is_known(line, key):
                 body = {"positive" if key in line.positive else "negative": [self.matches.images[key]]}

@@ -28,6 +28,8 @@ def import_(collection: Path, file: Path, skip_unknown: bool, encoding: str, dat
     extended = f", added marks to {report.extended:,}" if report.extended else ""
     repeated = f"; {report.repeated:,} lines were in the log already" if report.repeated else ""
     click.echo(f"Imported {report.added:,} experiences{extended}{repeated}.")
+    if report.withdrawn:
+        click.echo(f"Left out {report.withdrawn:,} marks that have been withdrawn.")
 
 
 @feedback.command("list")

@@ -92,6 +92,28 @@ def test_importing_again_does_not_bring_back_the_withdrawn(c, tmp_path):
     assert c.experiences() == []
 
 
+@pytest.mark.parametrize("what", [{"user": "ana"}, {"experiences": [1]}])
+def test_new_rows_for_a_withdrawn_experience_count_and_the_old_stay_out(c, tmp_path, what):
+    rows = ["user,query,key,mark", *(f"ana,{A[0]},{key},yes" for key in A[1:5])]
+    c.import_feedback(write_lines(tmp_path / "marks.csv", *rows[:3]))
+    withdrawal = c.withdraw(**what)
+    grown = write_lines(tmp_path / "marks.csv", *rows)
+    assert (c.import_feedback(grown).added, c.import_feedback(grown).repeated) == (1, 4)
+    assert said(c) == [("ana", A[0], A[3:5], [])]
+    c.undo(withdrawal)
+    assert c.import_feedback(grown).repeated == 4
+    assert said(c) == [("ana", A[0], A[1:3], []), ("ana", A[0], A[3:5], [])]
+
+
+def test_a_withdrawn_line_that_has_grown_gives_only_its_new_marks(c, tmp_path):
+    c.import_feedback(write_lines(tmp_path / "log.jsonl", line(0, id=1)))
+    c.withdraw(user="ana")
+    report = c.import_feedback(write_lines(tmp_path / "log.jsonl", line(0, id=1, time=5)))
+    assert (report.withdrawn, said(c)) == (3, [])
+    c.import_feedback(write_lines(tmp_path / "log.jsonl", line(0, id=1, positive=A[20:23])))
+    assert said(c) == [("ana", A[0], [A[22]], [])]
+
+
 @pytest.mark.parametrize(
     "time", ["2024-05-13T10:00:00Z", "2024-05-13 12:00+02:00", "13/05/2024 10:00", 1715594400, 1715594400000]
 )
