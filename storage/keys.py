@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from sqlalchemy import Connection, bindparam, select
 
@@ -25,11 +26,25 @@ class UnknownKeys(OstendError):
 
 
 def find_images(connection: Connection, names: Iterable[str]) -> dict[str, int]:
-    """The image of each key that has one. Removed images count: they keep their marks."""
-    wanted = [name for name in set(names) if not _UNSTORABLE.search(name)]
-    return {
-        key: image for some in batches(wanted) for key, image in connection.execute(_IMAGES, {"some": some})
-    }
+    """The image of each key that has one. Removed images count: they keep their marks.
+
+    An accent may be typed as one character where the file's name has two, as macOS writes it, or the reverse.
+    """
+    wanted = {name for name in names if not _UNSTORABLE.search(name)}
+    found = _exactly(connection, wanted)
+    respelled = [
+        (name, normalize(form, name))
+        for name in wanted - found.keys()
+        if not name.isascii()
+        for form in ("NFC", "NFD")
+    ]
+    others = _exactly(connection, {other for _, other in respelled})
+    return found | {name: others[other] for name, other in respelled if other in others}
+
+
+def _exactly(connection: Connection, names: set[str]) -> dict[str, int]:
+    parts = batches(list(names))
+    return {key: image for some in parts for key, image in connection.execute(_IMAGES, {"some": some})}
 
 
 def image_ids(connection: Connection, names: Sequence[str]) -> list[int]:

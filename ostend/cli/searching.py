@@ -15,8 +15,8 @@ from ostend.cli.common import (
     print_table,
     printable,
 )
-from ostend.errors import OstendError
-from ostend.figures import FORMATS, MOST_TILES, QUERY, Tile, check_picture_path, sheet
+from ostend.errors import OstendError, some_of
+from ostend.figures import MOST_TILES, QUERY, Tile, check_picture_path, sheet
 
 if TYPE_CHECKING:
     from ostend.collection import Collection
@@ -58,6 +58,8 @@ def search(
             raise OstendError(f"A sheet holds at most {MOST_TILES} results.")
     opened = open_collection(collection)
     asked = {"text": query} if is_text else _understood(opened, query)
+    if sheet_path:
+        _check_is_no_original(opened, sheet_path, asked)
     hits = opened.search(**asked, learned=not plain, **rest)
     if sheet_path:
         _draw(opened, query, asked, hits, sheet_path)
@@ -66,7 +68,7 @@ def search(
     elif hits:
         print_table(
             ("rank", "score", "concept", "key"),
-            [(n, f"{h.score:.4f}", h.concept, h.key) for n, h in enumerate(hits, 1)],
+            [(n, f"{h.score:z.4f}", h.concept, h.key) for n, h in enumerate(hits, 1)],
         )
         ranked_by = f"Model version {hits.version}" if hits.version else "Plain neighbours"
         click.echo(f"{ranked_by}; read {hits.share_read:.1%} of the images.", err=True)
@@ -77,11 +79,12 @@ def search(
 def _understood(collection: "Collection", query: str) -> dict[str, Any]:
     import numpy as np
 
+    from ostend.images.sources import as_text
     from ostend.storage.keys import find_images
 
     with collection.store.catalog.read() as connection:
-        if query.isprintable() and find_images(connection, [query]):
-            return {"key": query}
+        if find_images(connection, [key := as_text(query)]):
+            return {"key": key}
     path = Path(query)
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises for a sentence too long to be a name)
         if path.suffix.lower() != ".npy":
@@ -90,30 +93,71 @@ def _understood(collection: "Collection", query: str) -> dict[str, Any]:
             return {"vector": np.load(path)}
         except (ValueError, EOFError) as error:
             raise OstendError(f"{path} does not hold a vector: {error}") from error
-    # A mistyped file name must not turn into a search for its letters.
-    if (
-        collection.store.state().spec.reads_text
-        and (" " in query or not (path.suffix or "/" in query))
-        and path.suffix.lower() not in FORMATS
-    ):
+    reads_text = collection.store.state().spec.reads_text
+    if reads_text and not _looks_like_a_file(query):
         return {"text": query}
     raise OstendError(
-        f"{query!r} is neither a key of this collection nor a file. Search by text needs the encoder siglip."
+        f"{query!r} is neither a key of this collection nor a file. {_advice(collection, key, reads_text)}"
     )
+
+
+def _looks_like_a_file(query: str) -> bool:
+    """A mistyped name must not turn into a search for its letters."""
+    from ostend.images.kinds import IMAGE, RAW, VIDEO, kind_of
+
+    kind = kind_of(query.strip(), b"")
+    is_one_name = " " not in query and bool(Path(query).suffix or "/" in query)
+    return is_one_name or kind in (IMAGE, RAW, VIDEO, ".npy") or query.startswith(("/", "./", "../", "~/"))
+
+
+def _advice(collection: "Collection", query: str, reads_text: bool) -> str:
+    from ostend.storage.keys import keys_of
+    from ostend.storage.matching import match_paths
+
+    stem = Path(query.strip()).stem
+    with collection.store.catalog.read() as connection:
+        matches = match_paths(connection, [query, stem])
+        for name in query, stem:
+            if name in matches.images:
+                return f"Did you mean {some_of(list(keys_of(connection, [matches.images[name]]).values()))}?"
+            if name in matches.ambiguous:
+                return f"Did you mean one of {some_of(matches.ambiguous[name])}?"
+    if reads_text:
+        return "To search for it as words, add --text."
+    if _looks_like_a_file(query):
+        return "A key is the source's name and the path in it, such as Pictures/2024/cat.jpg."
+    return "Search by text needs the encoder siglip."
+
+
+def _check_is_no_original(collection: "Collection", sheet_path: Path, asked: dict[str, Any]) -> None:
+    from ostend.images.sources import location_of
+    from ostend.storage.keys import find_images
+    from ostend.storage.sources import read_sources
+
+    if not sheet_path.exists():
+        return
+    place = Path(location_of(sheet_path))
+    with collection.store.catalog.read() as connection:
+        holders = [source for source in read_sources(connection) if place.is_relative_to(source.location)]
+        held = find_images(connection, [f"{s.name}/{place.relative_to(s.location)}" for s in holders])
+    if held or ("image" in asked and sheet_path.samefile(asked["image"])):
+        raise OstendError(
+            f"{sheet_path} is the query or an image of the collection. Give --sheet a file to write."
+        )
 
 
 def _draw(collection: "Collection", query: str, asked: dict[str, Any], hits: "Hits", path: Path) -> None:
     from ostend.collection.queries import query_picture
     from ostend.images.thumbnails import thumbnail
 
-    shown = collection.thumbnail(query) if "key" in asked else None
+    shown = collection.thumbnail(asked["key"]) if "key" in asked else None
     if "image" in asked:
         shown = thumbnail(query_picture(asked["image"], collection.store.state().spec))
     tiles = [Tile(shown, "query", QUERY)]
     for rank, hit in enumerate(hits, 1):
         name = printable(hit.key if len(hit.key) <= 22 else "…" + hit.key[-21:])
         concept = "" if hit.concept is None else f", concept {hit.concept}"
-        tiles.append(Tile(collection.thumbnail(hit.key), f"{name}\n{rank}: {hit.score:.2f}{concept}"))
+        tiles.append(Tile(collection.thumbnail(hit.key), f"{name}\n{rank}: {hit.score:z.2f}{concept}"))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about letters that the font lacks
         sheet([(printable(query)[-90:], tiles)]).savefig(path)
 
