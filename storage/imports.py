@@ -7,7 +7,7 @@ withdrawn begin a successor, whose token follows from its own.
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sqlalchemy import Connection
@@ -37,8 +37,11 @@ def append_lines(connection: Connection, file: FeedbackFile) -> FeedbackReport:
     tokens = _tokens(file.lines)
     earlier = _entries_with(connection, [token for pair in tokens for token in pair])
     plan = _Plan(connection, matches, earlier, log.retractions(connection), log.last_entry(connection))
-    for line, (experience, content) in zip(file.lines, tokens, strict=True):
-        plan.take(line, experience, content)
+    # What the log holds goes first, so that no new line overrules one of a later time.
+    fresh = [one for one in zip(file.lines, tokens, strict=True) if not plan.repeats(one[0], *one[1])]
+    for line, pair in fresh:
+        if not plan.repeats(line, *pair):
+            plan.take(line, *pair)
     return plan.append()
 
 
@@ -81,26 +84,30 @@ class _Plan:
     new: list[log.Entry] = field(default_factory=list)
     late: list[log.Entry] = field(default_factory=list)  # marks that an earlier import had to skip
     withdrawn: dict[int, set[tuple[str, int]]] = field(default_factory=dict)  # list and image, by experience
+    marked_at: dict[tuple[str | None, ...], dict[str, float]] = field(default_factory=dict)  # last, by key
     report: FeedbackReport = field(default_factory=FeedbackReport)
 
-    def take(self, line: Line, experience: str, content: str) -> None:
-        begun = []
-        while entry := self.by_token.get(experience):
-            begun.append(entry)
-            experience = _successor(experience)
-        founded = (entry for entry in begun if entry.body.get("line") == content)
-        if same := next(founded, None) or self.by_token.get(content):
+    def repeats(self, line: Line, experience: str, content: str) -> bool:
+        founded = (entry for entry in self._begun(experience) if entry.body.get("line") == content)
+        same = next(founded, None) or self.by_token.get(content)
+        if same:
             self.report.repeated += 1
             if same.id <= self.last and self.retractions.spare(same):
+                self._note_time(line)
                 self._catch_up(line, same)
-            return
+        return same is not None
+
+    def take(self, line: Line, experience: str, content: str) -> None:
+        begun, line = self._begun(experience), self._without_outdated(line)
+        self._note_time(line)
         query_is_known = self._is_known(line, line.query)
         body = self._marks(line, [entry for entry in begun if not self.retractions.spare(entry)])
         if begun and self.retractions.spare(begun[-1]):
             self._add(line, log.MARKS, body, begun[-1].id, content)
         elif query_is_known and (body or not begun):
             body |= {"query": self.matches.images[line.query]} | ({"line": content} if line.id else {})
-            self._add(line, log.EXPERIENCE, body, None, experience)
+            token = _successor(begun[-1].token) if begun else experience
+            self._add(line, log.EXPERIENCE, body, None, token)
             self.report.added += 1
 
     def append(self) -> FeedbackReport:
@@ -110,6 +117,30 @@ class _Plan:
         self.report.extended = len({e.target for e in entries if e.target and e.target <= self.last})
         self.report.skipped = sorted(set(self.report.skipped))
         return self.report
+
+    def _begun(self, token: str) -> list[log.Entry]:
+        """The experience and its successors."""
+        entries = []
+        while entry := self.by_token.get(token):
+            entries.append(entry)
+            token = _successor(token)
+        return entries
+
+    def _note_time(self, line: Line) -> None:
+        if line.id and line.time is not None:
+            latest = self.marked_at.setdefault((line.id, line.user, line.query), {})
+            latest |= {
+                key: max(line.time, latest.get(key, line.time)) for key in line.positive + line.negative
+            }
+
+    def _without_outdated(self, line: Line) -> Line:
+        latest, at = self.marked_at.get((line.id, line.user, line.query)), line.time
+        if not latest or at is None:
+            return line
+        positive, negative = (
+            [key for key in side if latest.get(key, at) <= at] for side in (line.positive, line.negative)
+        )
+        return replace(line, positive=positive, negative=negative)
 
     def _is_known(self, line: Line, key: str) -> bool:
         if key not in self.matches.images:

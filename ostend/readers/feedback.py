@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ MARK_COLUMNS = "mark", "relevant", "relevance", "judgement", "judgment", "verdic
 RIGHT = {"right", "positive", "relevant", "correct", "yes", "y", "true", "1", "1.0", "+1", "+"}
 WRONG = {"wrong", "negative", "irrelevant", "incorrect", "no", "n", "false", "0", "0.0", "-1", "-"}
 _FIELD_OF = {alias: name for name, aliases in FIELDS.items() for alias in aliases}
+_PACKED_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)T?(\d{6}Z?)?", re.ASCII)
 LAST_SECOND = 32_503_680_000  # the year 3000
 
 
@@ -59,6 +61,8 @@ def read_feedback(file: Path, spelling: Spelling) -> FeedbackFile:
     is_table = file.suffix.lower() in TABLE_SUFFIXES
     raw = _rows(file, spelling.encoding, bad) if is_table else _objects(file, spelling.encoding, bad)
     records = list(raw)
+    if bad and not records and not is_table:
+        raise BadFile(file, bad, "If it is a table, give it a name that ends in .csv or .tsv.")
     times = _times(records, spelling.dates, bad)
     lines = []
     for number, record in records:
@@ -215,6 +219,8 @@ def _time(value: object, times: dict[str, Any]) -> float | None:
         return None
     if isinstance(value, str) and times.get(value) and 1900 <= times[value].year < 3000:
         return values.instant(times[value])
+    if packed := _PACKED_DATE.fullmatch(str(value)):  # as seconds it would lie in 1970
+        return values.instant(datetime.fromisoformat("T".join(filter(None, packed.groups()))))
     seconds = values.number(value) if isinstance(value, str) else value
     if isinstance(value, str) and isinstance(seconds, float) and 30_000 < seconds < 80_000:
         raise ValueError(f"the time {value!r} looks like a spreadsheet's day number; format it as a date")

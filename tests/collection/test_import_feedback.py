@@ -122,6 +122,21 @@ def test_times(c, tmp_path, time):
     assert c.experiences()[0].time == datetime(2024, 5, 13, 10, tzinfo=UTC)
 
 
+@pytest.mark.parametrize("time", [20240513, "20240513", "20240513000000", "20240513T000000Z"])
+def test_a_date_without_separators_is_not_taken_for_seconds(c, tmp_path, time):
+    c.import_feedback(write_lines(tmp_path / "log.jsonl", line(0, time=time)))
+    assert c.experiences()[0].time == datetime(2024, 5, 13, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("imports", ["01", "10", "0 10", "1 01", "1 10"])
+def test_the_mark_of_the_later_time_stands_in_any_order_of_lines(c, tmp_path, imports):
+    early = line(0, id=1, time="2024-05-01", positive=A[1:3], negative=[])
+    late = line(0, id=1, time="2024-05-02", positive=[], negative=[A[1]])
+    for order in imports.split():
+        c.import_feedback(write_lines(tmp_path / "log.jsonl", *([early, late][int(at)] for at in order)))
+    assert said(c) == [("ana", A[0], [A[2]], [A[1]])]
+
+
 def test_a_date_that_reads_two_ways_is_not_guessed(c, tmp_path):
     file = write_lines(tmp_path / "log.jsonl", line(0, time="01/02/2024"))
     with pytest.raises(OstendError, match=r"line 1: '01/02/2024'.*--dates"):
