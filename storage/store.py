@@ -89,7 +89,10 @@ class Store:
             else Catalog.sqlite(draft, shared=False)
         )
         next(arrays.groups(), None)  # a bucket that cannot be reached is refused now
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise OstendError(f"{folder} cannot be made: {error.strerror}. Choose another path.") from error
         with FileLock(folder / ".create.lock"):
             if cls.exists(folder):
                 raise OstendError(f"{folder} is a collection already. Open it, or choose another path.")

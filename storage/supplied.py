@@ -14,7 +14,7 @@ from ostend.storage.catalog import batches
 from ostend.storage.images import create_images, note_new_vectors
 from ostend.storage.keys import check_new_keys
 from ostend.storage.leases import hold
-from ostend.storage.schema.library import PRESENT, images, keys
+from ostend.storage.schema.library import MISSING, PRESENT, images, keys
 from ostend.storage.segments import SEGMENT_ROWS, Placement, Segment, commit_segment, locate, write_segment
 from ostend.storage.store import State, Store, read_state
 
@@ -134,7 +134,8 @@ def _commit(
             f"The key {some_of(sorted(taken))} already has another vector. Nothing was added. "
             "To overwrite it, pass replace=True or --replace."
         )
-    new = [row for row, name in enumerate(names) if name not in known]
+    moved = _rows_of_moved_files(connection, arrays, state, names, segment) if state.width else set()
+    new = [row for row, name in enumerate(names) if name not in known and row not in moved]
     row_of_image = dict(zip(create_images(connection, [names[row] for row in new]), new, strict=True))
     row_of_image |= {image: row for image, row in old.items() if image not in same}
     commit_segment(connection, state.encoder, segment, row_of_image)
@@ -148,6 +149,21 @@ def _commit(
         )
     note_new_vectors(connection, state, [i.id for i in known.values() if not i.present or i.id not in same])
     return len(new) + len(absent)
+
+
+def _rows_of_moved_files(
+    connection: Connection, arrays: Arrays, state: State, names: Sequence[str], segment: Segment
+) -> set[int]:
+    """Those that give an image its own vector again, under the key that its file had before a move."""
+    former = select(keys.c.key, keys.c.image).join(images)
+    former = former.where(keys.c.state == MISSING, keys.c.key != images.c.key)
+    image_of = {
+        key: image
+        for some in batches(names)
+        for key, image in connection.execute(former.where(keys.c.key.in_(some)))
+    }
+    rows = {image_of[name]: row for row, name in enumerate(names) if name in image_of}
+    return {rows[image] for image in _unchanged(connection, arrays, state, rows, segment)}
 
 
 def _unchanged(

@@ -52,6 +52,8 @@ class Library(Sources):
         `array` has one row a key: a NumPy, Zarr or Dask array, or a list. It is read block by block.
         A key that is there already may come again with the same vector, or with `replace` with another.
         """
+        if isinstance(keys, set | frozenset):
+            raise OstendError("A set has no order. Give the keys as a list, in the order of the rows.")
         return self.add_supply(Supply(key_list(keys), blocks_of(array)), replace)
 
     def import_vectors(

@@ -45,6 +45,10 @@ class Sources(Part):
         """
         if source is None and name is not None:
             raise OstendError("A name belongs to a source: give the folder too.")
+        if not isinstance(source, str | os.PathLike | None):
+            raise OstendError(
+                f"A source is one folder or bucket, not {type(source).__name__}. Add each in turn."
+            )
         with Runner(progress, scheduler, workers) as runner:
             report = ingest(self.store, runner, source, name, confirm_removals)
         for warning in report.warnings:

@@ -121,3 +121,17 @@ def test_a_supplied_vector_follows_its_file(collection, tmp_path):
     assert collection.original(KEYS[2]) == photo(99)
     collection.add(fill(folder, [1]))
     np.testing.assert_array_equal(collection.vectors(), ROWS)
+
+
+def test_the_same_vectors_again_make_no_twin_of_a_moved_file(collection, tmp_path):
+    collection.add_vectors(KEYS, ROWS)
+    collection.add(folder := fill(tmp_path / "pics", range(10)))
+    (folder / "000.jpg").rename(folder / "moved.jpg")
+    collection.add()
+    assert collection.add_vectors(KEYS, ROWS) == 0
+    assert collection.keys() == ["pics/moved.jpg", *KEYS[1:]]
+
+
+def test_keys_without_an_order_are_refused(collection):
+    with pytest.raises(OstendError, match="no order"):
+        collection.add_vectors(set(KEYS), ROWS)
