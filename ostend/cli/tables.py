@@ -103,6 +103,7 @@ def _print_report(report: "LabelReport") -> None:
     list_lines("Left without a label, since it was given two:", report.conflicts)
     list_lines("Left as a curator decided:", report.overruled)
     list_lines("Took", (f"{name!r} as {other!r}" for name, other in report.respelled.items()))
+    list_lines("Took", (f"{word!r} as no label, in {rows:,} rows" for word, rows in report.blank.items()))
     if report.predictions:
         click.echo(f"Passed over {report.predictions:,} rows that no person had decided.", err=True)
     unchanged = f"; {report.unchanged:,} had their label already" if report.unchanged else ""

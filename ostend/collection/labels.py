@@ -15,6 +15,7 @@ from ostend.readers.feedback import checked_name
 from ostend.readers.problems import BadFile, BadLine
 from ostend.readers.tables import Table
 from ostend.readers.text import FilePath
+from ostend.readers.values import is_missing
 from ostend.storage import log
 from ostend.storage.conditions import Where
 from ostend.storage.decisions import LABELS, name_key, read_decisions
@@ -37,6 +38,7 @@ class LabelReport:
     conflicts: list[str] = field(default_factory=list)  # images that were given two labels, and got neither
     unmatched: list[BadLine] = field(default_factory=list)
     respelled: dict[str, str] = field(default_factory=dict)  # labels taken as another, but for letter case
+    blank: dict[str, int] = field(default_factory=dict)  # rows with a word for no value, such as NA
     predictions: int = 0  # rows of an export that no person decided
 
 
@@ -60,6 +62,8 @@ class Labels(Deciding):
         for row, image in keyed.images.items():
             if origins and origins[row] in (PREDICTED, INFERRED):
                 report.predictions += 1
+            elif names[row] and _says_nothing(names[row]):
+                report.blank[names[row]] = report.blank.get(names[row], 0) + 1
             elif names[row]:
                 try:
                     pairs.append((image, checked_name(names[row], "the label")))
@@ -115,6 +119,11 @@ class Labels(Deciding):
                 )
                 next_generation(connection)
         return report
+
+
+def _says_nothing(label: str) -> bool:
+    """R writes NA where there is no label. "None" is a class in many data sets."""
+    return is_missing(label) and label.casefold() != "none"
 
 
 def _label_column(table: Table, given: str | None, key_column: str) -> str:

@@ -13,11 +13,10 @@ from ostend.errors import OstendError
 from ostend.readers import values
 from ostend.readers.json_lines import read_objects
 from ostend.readers.problems import BadFile, BadLine, quoted
-from ostend.readers.tables import KEY_COLUMNS, plain_name, read_table
+from ostend.readers.tables import KEY_COLUMNS, TABLE_SUFFIXES, plain_name, read_table
 from ostend.readers.text import Spelling, existing_file
 
 NAME_LIMIT = 200
-TABLE_SUFFIXES = ".csv", ".tsv", ".tab", ".psv", ".parquet", ".pq", ".parq"
 FIELDS = {
     "user": ("user", "username", "userid", "who", "annotator"),
     "query": ("query", "querykey", "queryimage"),

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from ostend.errors import OstendError, some_of
 from ostend.readers.problems import BadFile, BadLine
-from ostend.readers.text import lines_of
+from ostend.readers.text import PARQUET_SUFFIXES, lines_of
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 100  # lines
+TABLE_SUFFIXES = ".csv", ".tsv", ".tab", ".psv", *PARQUET_SUFFIXES
 COLUMN_LIMIT = 2_000
 KEY_COLUMNS = "key", "imagekey", "file", "filename", "filepath", "path", "imagepath", "image", "imagefile"
 
@@ -60,7 +61,7 @@ class Table:
 
 def read_table(file: Path, expected: Collection[str], encoding: str) -> Table:
     """The header is the first row that names an `expected` column, or else the first full one."""
-    if file.suffix.lower() in (".parquet", ".pq", ".parq") or file.is_dir():
+    if file.suffix.lower() in PARQUET_SUFFIXES:
         return _read_parquet(file)
     lines = lines_of(file, encoding)
     head = list(islice(lines, HEADER_WITHIN))

@@ -8,6 +8,7 @@ from pathlib import Path
 from ostend.errors import OstendError
 
 LINE_LIMIT = 256 * 2**20  # characters; the log holds a table of labels as one line
+PARQUET_SUFFIXES = ".parquet", ".pq", ".parq"
 FilePath = str | os.PathLike[str]
 
 
@@ -28,7 +29,8 @@ class Spelling:
 
 def existing_file(path: FilePath) -> Path:
     file = Path(path).expanduser()
-    if not file.exists() or file.is_dir():
+    # Dask and Spark write a Parquet table as a folder.
+    if not file.exists() or (file.is_dir() and file.suffix.lower() not in PARQUET_SUFFIXES):
         raise OstendError(f"There is no file at {file}.")
     if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise OstendError(f"{file} is a spreadsheet's own format. Save it as CSV (UTF-8).")

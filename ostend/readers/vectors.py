@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ostend.errors import OstendError, some_of
-from ostend.readers.tables import KEY_COLUMNS, plain_name, read_table
-from ostend.readers.text import FilePath, Spelling, existing_file, lines_of
+from ostend.readers.tables import KEY_COLUMNS, TABLE_SUFFIXES, plain_name, read_table
+from ostend.readers.text import PARQUET_SUFFIXES, FilePath, Spelling, existing_file, lines_of
 
 BLOCK_ROWS = 1 << 14
 BLOCK_VALUES = 1 << 24  # 64 MB of float32, however wide the vectors are
@@ -56,7 +56,7 @@ def read_vectors(
         raise OstendError(f"There is no file at {path}.")
     suffix = path.suffix.lower()
     is_zarr = any((path / sign).exists() for sign in ("zarr.json", ".zarray", ".zgroup"))
-    if not is_zarr and suffix not in (".npy", ".npz", ".parquet", ".pq", ".parq") and not path.is_dir():
+    if not is_zarr and suffix not in (".npy", ".npz", *PARQUET_SUFFIXES) and not path.is_dir():
         raise OstendError(f"Vectors are read from .npy, .npz, Zarr or Parquet, and {path} is none of these.")
     with _reading(path):
         if is_zarr or suffix in (".npy", ".npz"):
@@ -185,7 +185,7 @@ def _read_keys(file: Path, column: str | None) -> list[str]:
     if suffix == ".npy":
         with _reading(file):
             return _as_keys(file, np.load(file).ravel().tolist())
-    if column or suffix in (".csv", ".tsv", ".parquet", ".pq", ".parq"):
+    if column or suffix in TABLE_SUFFIXES:
         names = [column] if column else KEY_NAMES
         table = read_table(file, names, Spelling().encoding)
         return table.columns[table.require(names, "Name the one with the keys with --key-column.")]

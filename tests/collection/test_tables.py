@@ -152,3 +152,18 @@ def test_files_give_labels_dates_and_keep_their_metadata_when_moved(tmp_path, ta
         (tmp_path / "p/dog/2.jpg").rename(tmp_path / "p/moved.jpg")
         c.add(tmp_path / "p")
         assert c.metadata("p/moved.jpg") == [{"site": "north"}]
+
+
+def test_a_word_for_no_value_becomes_no_concept(c, tmp_path):
+    rows = "key,label", "a/0.jpg,NA", "b/0.jpg,NA", "c/0.jpg,#N/A", "a/1.jpg,none", "d/0.jpg,krill"
+    report = c.import_labels(write_lines(tmp_path / "labels.csv", *rows))
+    assert report.blank == {"NA": 2, "#N/A": 1}
+    assert {concept.name for concept in c.concepts()} == {"none", "krill"}
+
+
+def test_a_parquet_table_may_be_a_folder_of_parts(c, tmp_path):
+    (folder := tmp_path / "samples.parquet").mkdir()
+    for part in range(2):
+        pq.write_table(pa.table({"key": [f"a/{part}.jpg"], "depth": [part]}), folder / f"part.{part}.parquet")
+    c.import_metadata(folder)
+    assert c.metadata(["a/0.jpg", "a/1.jpg"]) == [{"depth": 0}, {"depth": 1}]
