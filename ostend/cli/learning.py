@@ -16,6 +16,7 @@ from ostend.cli.common import (
     print_table,
     run_flow,
 )
+from ostend.cli.file_options import check_is_no_original
 
 if TYPE_CHECKING:
     from ostend.storage.rounds import Score
@@ -101,9 +102,10 @@ def score(collection: Path, figure: Path | None, as_json: bool, **cluster: Any) 
     from ostend.figures import check_picture_path
     from ostend.tasks.score_report import score_figure
 
+    opened = open_collection(collection)
     if figure:
         check_picture_path(figure)
-    opened = open_collection(collection)
+        check_is_no_original(opened, figure)
     scores = run_flow("score_flow", collection, **cluster) if opened.score_history() else []
     if figure and scores:
         score_figure(scores, opened.score_history()).savefig(figure)
@@ -166,9 +168,8 @@ def untag(collection: Path, tag: str) -> None:
 @click.argument("version")
 def rollback(collection: Path, version: str) -> None:
     """Put a version live, by number or tag, and hold it there."""
-    click.echo(
-        f"Model version {open_collection(collection).rollback(version)} is live until `ostend models release`."
-    )
+    held = open_collection(collection).rollback(version)
+    click.echo(f"Model version {held} is live until `ostend models release`.")
 
 
 @models.command()

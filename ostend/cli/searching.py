@@ -15,6 +15,7 @@ from ostend.cli.common import (
     print_table,
     printable,
 )
+from ostend.cli.file_options import check_is_no_original
 from ostend.errors import OstendError, some_of
 from ostend.figures import MOST_TILES, QUERY, Tile, check_picture_path, sheet
 
@@ -59,7 +60,7 @@ def search(
     opened = open_collection(collection)
     asked = {"text": query} if is_text else _understood(opened, query)
     if sheet_path:
-        _check_is_no_original(opened, sheet_path, asked)
+        check_is_no_original(opened, sheet_path, asked.get("image"))
     hits = opened.search(**asked, learned=not plain, **rest)
     if sheet_path:
         _draw(opened, query, asked, hits, sheet_path)
@@ -72,6 +73,8 @@ def search(
         )
         ranked_by = f"Model version {hits.version}" if hits.version else "Plain neighbours"
         click.echo(f"{ranked_by}; read {hits.share_read:.1%} of the images.", err=True)
+    elif "folder" in (rest["where"] or "").lower():
+        click.echo("No results. A folder starts with its source's name, as keys do.", err=True)
     else:
         click.echo("No results.", err=True)
 
@@ -129,23 +132,6 @@ def _advice(collection: "Collection", query: str, reads_text: bool) -> str:
     return "Search by text needs the encoder siglip."
 
 
-def _check_is_no_original(collection: "Collection", sheet_path: Path, asked: dict[str, Any]) -> None:
-    from ostend.images.sources import location_of
-    from ostend.storage.keys import find_images
-    from ostend.storage.sources import read_sources
-
-    if not sheet_path.exists():
-        return
-    place = Path(location_of(sheet_path))
-    with collection.store.catalog.read() as connection:
-        holders = [source for source in read_sources(connection) if place.is_relative_to(source.location)]
-        held = find_images(connection, [f"{s.name}/{place.relative_to(s.location)}" for s in holders])
-    if held or ("image" in asked and sheet_path.samefile(asked["image"])):
-        raise OstendError(
-            f"{sheet_path} is the query or an image of the collection. Give --sheet a file to write."
-        )
-
-
 def _draw(collection: "Collection", query: str, asked: dict[str, Any], hits: "Hits", path: Path) -> None:
     from ostend.collection.queries import query_picture
     from ostend.images.thumbnails import thumbnail
@@ -155,7 +141,7 @@ def _draw(collection: "Collection", query: str, asked: dict[str, Any], hits: "Hi
         shown = thumbnail(query_picture(asked["image"], collection.store.state().spec))
     tiles = [Tile(shown, "query", QUERY)]
     for rank, hit in enumerate(hits, 1):
-        name = printable(hit.key if len(hit.key) <= 22 else "…" + hit.key[-21:])
+        name = printable(hit.key if len(hit.key) <= 20 else "…" + hit.key[-19:])
         concept = "" if hit.concept is None else f", concept {hit.concept}"
         tiles.append(Tile(collection.thumbnail(hit.key), f"{name}\n{rank}: {hit.score:z.2f}{concept}"))
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # about letters that the font lacks
