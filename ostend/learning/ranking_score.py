@@ -80,6 +80,7 @@ class Trials:
         outside = known & (marks.queries == NO_IMAGE)
         query_rows = np.where(outside, len(ids) + np.cumsum(outside) - 1, np.searchsorted(ids, marks.queries))
         trials = []
+        last_marked, last_right = np.full((2, len(ids)), -1)  # by which experience: quicker than sets
         for experience in np.flatnonzero(known).tolist():
             span, query = slice(*marks.starts[experience : experience + 2]), int(query_rows[experience])
             marked, says_right = images[span], marks.right[span]
@@ -87,14 +88,15 @@ class Trials:
             # Only what is nearer than the farthest mark was surely shown. That mark sets the bound, and so
             # stays out: a ranking that knows nothing then scores 0.5 whether or not it goes by distance.
             shown = around.get(experience, marked[:0])
-            shown = shown[: np.flatnonzero(np.isin(shown, marked)).max(initial=0)]
+            last_marked[marked], last_right[right] = experience, experience
+            shown = shown[: np.flatnonzero(last_marked[shown] == experience).max(initial=0)]
             sides = [
                 (right, marked[~says_right]),
-                (np.intersect1d(shown, right), np.setdiff1d(shown, marked)),
+                (shown[last_right[shown] == experience], shown[last_marked[shown] != experience]),
             ]
             # The variance of a contest's result falls with the harmonic mean of its sides' sizes.
             contests = [(a, b, len(a) * len(b) / (len(a) + len(b))) for a, b in sides if len(a) and len(b)]
-            if len(right) and len(unmarked := np.setdiff1d(sampled, marked)):
+            if len(right) and len(unmarked := sampled[last_marked[sampled] != experience]):
                 share = SAMPLED_SHARE * max(sum(share for *_, share in contests), 1)
                 contests.append((right, unmarked, share))
             if contests:

@@ -90,7 +90,7 @@ class Appearance:
     def logits(self, vote: Floats, component_distances: Floats) -> Floats:
         nearest = component_distances.min(axis=1)
         # The blend is fitted where there are marks. Far from them, the least unlikely concept is no answer.
-        logits = self.offsets - BEYOND * np.clip(nearest / self.reach - 1, 0, 4)
+        logits = self.offsets - BEYOND * np.clip(nearest / self.reach - 1, 0, 1.5)
         for weight, term in zip(self.blend, terms(vote, nearest), strict=True):
             logits += weight * term
         return logits

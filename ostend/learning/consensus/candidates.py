@@ -42,7 +42,7 @@ def fit_round(problem: Problem, workers: Workers) -> Round:
     held_out = problem.marks.select(~np.isin(problem.marks.ids, training.marks.ids))
     name = live.facts["fit"]["name"] if live else ""
     if previous and isinstance(last := previous.candidates.get(name), ConsensusModel):
-        models = workers(_refresh, training, [last], surveyed, held_out)
+        models = workers(_refresh, training, [last], surveyed)
     else:
         [opening] = workers(_open, training, [surveyed])
         names = list(VARIANTS) if Exam.is_possible(held_out) else [USUAL]
@@ -65,7 +65,7 @@ def refit(
     if live and history["warm"]:
         fit, history = _catch_up(ground, live, [usual, final])
     else:
-        # Pooled anew: joined to the winner's concepts one by one, held-out experiences would be told apart less.
+        # Pooled anew, or a concept that only held-out experiences sought could be lost in its neighbour.
         fit = advance(ground, _opening(ground, usual), usual) if len(problem.marks) else start(ground, usual)
         fit = advance(ground, fit, final)
         history = history | {"started": _extent(problem), "taught": _extent(problem)}
@@ -129,9 +129,10 @@ def _vary(
     return _ranked(ground, advance(ground, resume(ground, opening), settings), history, held_out)
 
 
-def _refresh(problem: Problem, last: ConsensusModel, surveyed: Survey, held_out: Marks) -> ConsensusModel:
+def _refresh(problem: Problem, last: ConsensusModel, surveyed: Survey) -> ConsensusModel:
     ground = Ground.of(problem, surveyed)
-    return _ranked(ground, *_catch_up(ground, last, [_settings(last.facts["fit"])]), held_out)
+    fit, history = _catch_up(ground, last, [_settings(last.facts["fit"])])
+    return finish(ground, fit, None, last.ranking, history)
 
 
 def _catch_up(ground: Ground, model: ConsensusModel, steps: list[Settings]) -> tuple[Fit, dict[str, Any]]:
@@ -157,7 +158,7 @@ def _ranked(ground: Ground, fit: Fit, history: dict[str, Any], held_out: Marks) 
     described = exam.trials.describe(model)
     options = [replace(model, ranking=ranking) for ranking in RANKINGS]
     scores = [exam.trials.scores(option, described) for option in options]
-    # Marks lie on what was shown, so they are a poor guide to these weights: it takes a clear lead to move them.
+    # Marks lie on what was shown, so they are a poor guide to these weights: only a clear lead moves them.
     maturity = len(ground.problem.marks) / model.concept_count
     usual = 0 if maturity >= MATURE else 1 if maturity >= MATURE / 2 else 2
     leads = [exam.lead(one, scores[usual]) for one in scores]

@@ -15,7 +15,7 @@ T = TypeVar("T")
 KEPT = 4  # concepts in an image's description
 NEGLIGIBLE = 1e-3
 DOUBT = 4.0  # being in no concept counts as this many deviations of remoteness
-FLAGGED = 5.0  # deviations
+FLAGGED = 3.0  # deviations
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,11 @@ class ConsensusModel:
             places = places[rows]
             concepts[rows], memberships[rows] = self.known.concepts[places], self.known.memberships[places]
             strange[rows] -= np.maximum(strange[rows], 0) * self.known.vouched[places]
+        # Lying between two regions that nobody has searched is no cause for doubt.
+        unexplored = (memberships * (concepts >= self.facts["fit"]["sought"])).sum(axis=1)
         if self.concept_count < len(self.outlook.joined):
             concepts, memberships = _summed(self.outlook.joined[concepts], memberships)
-        outlierness = (strange + DOUBT * (1 - memberships[:, 0])) / FLAGGED
+        outlierness = (strange + DOUBT * (1 - np.maximum(memberships[:, 0], unexplored))) / FLAGGED
         faint = memberships < NEGLIGIBLE
         concepts[faint], memberships[faint] = NO_CONCEPT, 0
         points = points if self.ranking else np.asarray(vectors, np.float32)

@@ -1,4 +1,4 @@
-"""Merging concepts that people seek together, dividing those they tell apart, and founding those that are missing."""
+"""Merging concepts that people seek together, dividing those they tell apart, and founding missing ones."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +13,8 @@ ALWAYS, OFTEN = 0.97, 0.7  # shares of the experiences after one concept that al
 LEAST_SUPPORT = 8.0  # more than a query and one careful mark
 ESTABLISHED = 20  # experiences
 FOUND_EVIDENCE = 3.0
-AGREED_REFUSALS = 10  # pairs of "wrong" marks on the same image
+SURPRISE = 1.5  # low, since a needless division is merged again
+AGREED_REFUSALS = 5  # pairs of "wrong" marks on the same image
 MOST_CONCEPTS = 3000
 
 
@@ -94,14 +95,14 @@ def divide(votes: Votes, places: Ints, weights: Floats, sought: sp.csr_array) ->
     seen = np.maximum(np.bincount(votes.owners, within, experiences), 1)
     slips = expit(-np.abs(weights[votes.users, RIGHT]))  # misses, were they as rare as false alarms
     surprise = rel_entr(refused, seen * slips) + rel_entr(seen - refused, seen * (1 - slips))
-    narrow = np.flatnonzero((refused > seen * slips) & (surprise > FOUND_EVIDENCE) & (refused < 0.8 * seen))
+    narrow = np.flatnonzero((refused > seen * slips) & (surprise > SURPRISE) & (refused < 0.8 * seen))
     groups = pool(votes.table(votes.weighed(weights))[narrow])
     members = indicator(groups, groups.max(initial=-1) + 1).T
     yes, no = (
         members @ votes.table(1.0 * (within & (votes.says == side)))[narrow] for side in (RIGHT, WRONG)
     )
     agreed = ((no * no).sum(axis=1) - no.sum(axis=1)) / 2
-    parts = np.flatnonzero((agreed >= AGREED_REFUSALS) & (agreed > (yes * no).sum(axis=1)))
+    parts = np.flatnonzero((agreed >= AGREED_REFUSALS) & (agreed > (yes * no).sum(axis=1) / 2))
     parts = parts[: max(MOST_CONCEPTS - count, 0)]
     if not len(parts):
         return sought
@@ -111,7 +112,7 @@ def divide(votes: Votes, places: Ints, weights: Floats, sought: sp.csr_array) ->
 
 
 def _moved(sought: sp.csr_array, experiences: Ints, groups: Ints, chosen: Ints, first: int) -> sp.csr_array:
-    """The experiences of the chosen groups seek only their group's concept. These are numbered from `first`."""
+    """The chosen groups' experiences seek only their group's concept. These are numbered from `first`."""
     moved = np.full(sought.shape[0], -1)
     moved[experiences] = np.where(np.isin(groups, chosen), first + np.searchsorted(chosen, groups), -1)
     staying = widened(sp.csr_array(sought * (moved < 0)[:, None]), first + len(chosen))

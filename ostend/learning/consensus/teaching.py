@@ -197,7 +197,7 @@ def _own_distances(examples: Examples, points: Floats, means: Floats) -> Floats:
 
 
 def _reach(examples: Examples, own_distances: Floats) -> Floats:
-    """(k,) each concept's spread, shrunk to the usual one, times a ratio that nearly all examples keep within."""
+    """(k,) each concept's spread, shrunk to the usual one, times a ratio that few examples exceed."""
     distances, concepts, count = (
         own_distances.min(axis=0) + 0.01,
         examples.concepts,
