@@ -10,6 +10,8 @@ from ostend.learning.contract import Description
 from ostend.learning.robust.settings import Settings
 from ostend.learning.steered.model import SteeredModel
 
+SAME_CONCEPT = 0.25  # what two images share if each is in one concept as likely as not
+
 
 @dataclass(frozen=True, eq=False)
 class RobustModel(SteeredModel[Settings]):
@@ -21,8 +23,9 @@ class RobustModel(SteeredModel[Settings]):
         return self.clustering.describe(self.clustering.space.reduce(vectors), vectors, ids)
 
     def score(self, shared: Floats, squared_distance: Floats) -> Floats:
-        """The concept has chosen what is read. Within it, the nearest come first."""
-        return -np.sqrt(np.maximum(squared_distance, 0))
+        """The query's concept first, then what was read to fill the page; within each, the nearest."""
+        distance = np.sqrt(np.maximum(squared_distance, 0))
+        return (shared >= SAME_CONCEPT) - distance / (1 + distance)
 
     def summary(self) -> dict[str, Any]:
         clutter = float(1 - self.clustering.mixture.weights.sum())

@@ -55,7 +55,7 @@ class Steering:
     def bend(self, memberships: Floats, span: slice) -> None:
         """Eq. 15, in place, on the memberships of the images numbered `span`.
 
-        Each row keeps its sum, so a trimmed image stays out. A row with every entry zeroed is left alone.
+        A trimmed image stays out unless it is fixed. A row with every entry zeroed is left alone.
         """
         entries = slice(*np.searchsorted(self.images, [span.start, span.stop]))
         rows, places = np.unique(self.images[entries] - span.start, return_inverse=True)
@@ -64,8 +64,7 @@ class Steering:
         # Memberships that underflowed must still be able to take over from one that is zeroed.
         bent = before.astype(np.float64) + 1e-300
         bent[cells] = np.where(pulls > 0, bent[cells] + pulls, 0)
-        sums = bent.sum(axis=1)
+        sums, weights = bent.sum(axis=1), before.sum(axis=1)
+        weights[places[pulls >= FIXED]] = 1
         possible = sums > 0
-        memberships[rows[possible]] = (
-            bent[possible] * (before.sum(axis=1)[possible] / sums[possible])[:, None]
-        )
+        memberships[rows[possible]] = bent[possible] * (weights[possible] / sums[possible])[:, None]

@@ -8,7 +8,7 @@ from ostend.learning.robust.discriminant import DiscriminantEm, discriminants, o
 from ostend.learning.robust.seeds import Seed
 from ostend.learning.robust.settings import Settings
 from ostend.learning.rows import ArrayRows
-from ostend.learning.steered.steering import Steering
+from ostend.learning.steered.steering import FIXED, Steering
 from ostend.mixture.kernel import accumulate
 from ostend.mixture.parameters import Mixture
 from ostend.mixture.statistics import total
@@ -84,3 +84,20 @@ def test_marks_find_the_few_features_that_matter_among_louder_ones():
     assert learned.model.summary()["dimension"] <= 4
     assert jaccard(labels, learned.model.describe(vectors).concepts[:, 0]) > 0.85
     assert learned.model is learned.round.candidates[max(learned.scores, key=learned.scores.get)]
+
+
+def test_an_image_that_marks_fix_is_not_trimmed():
+    vectors = np.r_[np.random.default_rng(0).normal(size=(98, 2)), [[9, 0], [0, 9]]]
+    plain, steered = (
+        total(DiscriminantEm(rows_of(vectors), steering, Settings(), 0).e_step(unit_mixture([[0, 0]])))
+        for steering in (Steering(), Steering(np.array([98]), np.array([0]), np.array([FIXED])))
+    )
+    assert steered.counts * steered.means - plain.counts * plain.means == pytest.approx(
+        vectors[98:99], abs=1e-3
+    )
+
+
+def test_the_querys_concept_ranks_before_nearer_images_of_another():
+    model = learn(robust, problem_of(blobs()[0], components=(4,))).model
+    scores = model.score(np.array([0.9, 0.6, 0.01, 0.0]), np.array([400.0, 9, 4, 0]))
+    assert np.argsort(-scores).tolist() == [1, 0, 3, 2]
