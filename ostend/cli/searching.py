@@ -58,7 +58,7 @@ def search(
         if rest["k"] > MOST_TILES:
             raise OstendError(f"A sheet holds at most {MOST_TILES} results.")
     opened = open_collection(collection)
-    asked = {"text": query} if is_text else _understood(opened, query)
+    asked: dict[str, Any] = {"text": query} if is_text else _understood(opened, query)
     if sheet_path:
         check_is_no_original(opened, sheet_path, asked.get("image"))
     hits = opened.search(**asked, learned=not plain, **rest)
