@@ -47,7 +47,8 @@ def fit_round(problem: Problem, workers: Workers) -> Round:
         [opening] = workers(_open, training, [surveyed])
         names = list(VARIANTS) if Exam.is_possible(held_out) else [USUAL]
         counts = sorted(problem.components or (), key=lambda count: abs(count - opening.concept_count))
-        items = [(USUAL, count) for count in counts[:MOST_COUNTS]] or [(name, None) for name in names]
+        asked = [(USUAL, count) for count in counts[:MOST_COUNTS]]
+        items = asked if asked else [(name, None) for name in names]
         models = workers(_vary, training, items, surveyed, opening, held_out)
     candidates: dict[str, Model] = {model.facts["fit"]["name"]: model for model in models}
     state = Bundle(arrays_of(surveyed) | {"trained": training.marks.ids}, {"users": models[0].facts["users"]})

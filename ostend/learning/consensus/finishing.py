@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ostend.arrays import Floats
 from ostend.learning.consensus.counts import join_down_to, join_to_rulings
 from ostend.learning.consensus.fitting import Fit, Ground, expect
 from ostend.learning.consensus.model import KEPT, ConsensusModel, Known, Outlook, Ranking, remoteness
@@ -25,7 +24,7 @@ def finish(
     evidence = votes.evidence(fit.weights, indicator(fit.beliefs.main, count))
     joined = join_to_rulings(evidence, votes.ruled)
     if most_concepts:
-        sizes = fit_sizes(fit)
+        sizes = _sizes(fit)
         joined = join_down_to(most_concepts, joined, sizes, appearance.means.mean(axis=0), votes.ruling_count)
     sample = ground.survey.ids[:: 1 + len(ground.survey.ids) // CALIBRATION_IMAGES]
     points = lesson.projection(ground.rows.take(sample))
@@ -57,7 +56,7 @@ def finish(
     return ConsensusModel(lesson.projection, appearance, known, outlook, ranking, facts, memory)
 
 
-def fit_sizes(fit: Fit) -> Floats:
+def _sizes(fit: Fit) -> np.ndarray:
     count = len(fit.lesson.appearance.offsets)
     return np.bincount(fit.listed.concepts.ravel(), fit.beliefs.memberships.ravel(), count + 1)[:count]
 

@@ -71,8 +71,8 @@ class Votes:
         side = np.repeat(np.arange(len(settled)), [len(some) for some in settled])
         ratios = np.array([MEMBER, EXAMPLE, -MEMBER])[side % 3]
         ruled = sp.csr_array((ratios, (np.searchsorted(ids, ruled_ids), side // 3)), (len(ids), len(rulings)))
-        images = np.searchsorted(ids, images)
-        return cls(ids, owners, images, says, marks.users, len(marks.user_names), ruled)
+        places = np.asarray(np.searchsorted(ids, images))
+        return cls(ids, owners, places, says, marks.users, len(marks.user_names), ruled)
 
     @property
     def ruling_count(self) -> int:
