@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ostend.arrays import Floats
+from ostend.arrays import Floats, Ints
 from ostend.evaluation.simulation import Outcome
 from ostend.evaluation.users import PAGE
 
@@ -26,7 +27,7 @@ def panels(title: str, count: int, columns: int = 3) -> tuple[Figure, list[Axes]
     return figure, axes
 
 
-def curve(axes: Axes, x: Floats, repeats: Floats, label: str | None = None, **style: object) -> None:
+def curve(axes: Axes, x: Floats | Ints, repeats: Floats, label: str | None = None, **style: object) -> None:
     """The mean of `repeats` (repeats, len(x)), in a band from the lowest to the highest."""
     (line,) = axes.plot(x, repeats.mean(axis=0), label=label, **style)  # type: ignore[arg-type]
     axes.fill_between(x, repeats.min(axis=0), repeats.max(axis=0), color=line.get_color(), alpha=0.15, lw=0)
@@ -61,15 +62,21 @@ def by_query(axes: Axes, outcome: Outcome, name: str, pauses: Sequence[int]) -> 
     """How many queries have how many right images on their first page."""
     rights = [np.concatenate([getattr(run[pause], name) for run in outcome.runs]) * PAGE for pause in pauses]
     labels = [f"t = {outcome.mean('events')[pause]:.0f}" for pause in pauses]
-    axes.hist(rights, np.arange(PAGE + 2) - 0.5, density=True, label=labels, color=shades(len(pauses)))
+    axes.hist(
+        rights,
+        [edge - 0.5 for edge in range(PAGE + 2)],
+        density=True,
+        label=labels,
+        color=shades(len(pauses)),
+    )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel=f"right images among the first {PAGE}", ylabel="share of queries")
     axes.legend(fontsize="small")
 
 
-def shades(count: int) -> list[tuple[float, ...]]:
+def shades(count: int) -> list[str]:
     """From early to late."""
-    return [tuple(colour) for colour in colormaps["viridis"](np.linspace(0.8, 0, count))]
+    return [to_hex(colour) for colour in colormaps["viridis"](np.linspace(0.8, 0, count))]
 
 
 def overview(outcome: Outcome, title: str) -> Figure:

@@ -83,7 +83,7 @@ def _from_file(path: Path, scaling: Scaling | None) -> Labelled:
         "an .npz with the arrays X (one row of numbers an image) and y (one label a row, as numbers or text)"
     )
     try:
-        with np.lib.npyio.NpzFile(path) as arrays:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             vectors, labels = np.asarray(arrays["X"], np.float64), arrays["y"].ravel()
     except (KeyError, ValueError, zipfile.BadZipFile) as error:
         raise OstendError(f"{path} must be a folder of images, or {wanted}: {error}") from error

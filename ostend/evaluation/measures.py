@@ -80,7 +80,7 @@ def measure(
         jaccard=jaccard(labels[ids], partition),
         statistical_index=statistical_index(labels[ids], partition),
         concepts=len(np.setdiff1d(clusters, NO_CONCEPT)),
-        dimension=collection.model.summary().get("dimension", description.points.shape[1]),
+        dimension=collection.model.summary().get("dimension") or description.points.shape[1],
         share_read=_mean([one.rows_read / len(ids) for one in found]),
         precision=_mean(rounds[0]),
         plain_precision=_mean(_precisions(plain, inside)),

@@ -26,7 +26,9 @@ def three_bands(study: Study, data: Labelled) -> Iterator[Finding]:
     )
     for one, pause in zip(axes, shown, strict=True):
         point = outcomes[0].runs[0][pause]
-        one.scatter(*data.vectors.T, c=point.clusters, cmap="Dark2", vmin=0, vmax=7, s=12)
+        one.scatter(
+            data.vectors[:, 0], data.vectors[:, 1], c=point.clusters, cmap="Dark2", vmin=0, vmax=7, s=12
+        )
         one.set(title=f"{point.experiences} experiences: Jaccard {point.jaccard:.2f}")
     means = clean[:, shown].mean(axis=0)
     claim = Claim(

@@ -63,6 +63,7 @@ def _fitted(
         rows, steering_of(seeds).overruled(rulings, range(len(rulings))), settings, len(rulings)
     )
     mixture = em.run(over_split_start(rows, seeds, most_concepts, problem.seed))
+    assert em.projection is not None  # EM makes at least one M-step
     projected = replace(space, basis=(space.basis @ em.projection).astype(np.float32))
     sample = problem.rows.take(sample_ids(problem.rows, SAMPLE, problem.seed))
     clustering = Clustering.calibrated(projected, mixture, em.steering, sample, em.clutter)
