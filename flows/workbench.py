@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ostend.flows.runner import Runner
 from ostend.learning.contract import Problem
 from ostend.learning.rows import Partition
@@ -46,7 +48,7 @@ class Workbench:
         spec = self.snapshot.standing.state.spec
         if not spec.standardise:
             return Space(spec.metric)
-        return standardised(spec.metric, sum(self.rows.seen_in(Space("euclidean")).map(_moments)))
+        return standardised(spec.metric, np.sum(self.rows.seen_in(Space("euclidean")).map(_moments), axis=0))
 
     def try_new_experiences(self) -> None:
         """Before anything learns from them: it is how a team with no true labels sees progress."""

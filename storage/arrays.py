@@ -114,7 +114,7 @@ def _as_zarr(bundle: Bundle) -> dict[str, bytes | memoryview]:
 
     arrays = {name: np.asarray(array, order="C") for name, array in bundle.arrays.items()}
     described = {
-        name: {"shape": array.shape, "dtype": array.dtype.str, "crc32": zlib.crc32(array)}
+        name: {"shape": array.shape, "dtype": array.dtype.str, "crc32": zlib.crc32(_bytes_of(array))}
         for name, array in arrays.items()
     }
     metadata: dict[str, Any] = {}
@@ -128,9 +128,11 @@ def _as_zarr(bundle: Bundle) -> dict[str, bytes | memoryview]:
             name, shape=array.shape, dtype=array.dtype, chunks=chunks, compressors=None, fill_value=fill
         )
     files: dict[str, bytes | memoryview] = {name: buffer.to_bytes() for name, buffer in metadata.items()}
-    return files | {
-        _chunk(name, a.ndim): a.reshape(-1).view(np.uint8).data for name, a in arrays.items() if a.size
-    }
+    return files | {_chunk(name, a.ndim): _bytes_of(a) for name, a in arrays.items() if a.size}
+
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
 
 
 def _chunk(name: str, dimensions: int) -> str:

@@ -83,11 +83,11 @@ class StoredRows:
     @cached_property
     def _placement(self) -> Placement:
         each = [part.located() for part in self.parts]
-        columns = (
+        ids, segments, rows = (
             np.concatenate([getattr(one, name) for one in each]) for name in ("ids", "segments", "rows")
         )
         refs = {number: ref for one in each for number, ref in one.refs.items()}
-        return Placement(*columns, refs=refs)
+        return Placement(ids, segments, rows, refs)
 
 
 def partition(

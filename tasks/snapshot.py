@@ -44,21 +44,17 @@ class Snapshot:
     def marks(self, space: Space) -> Marks:
         """Marks on removed images rest until those return."""
         present = set(self.placement.ids.tolist())
-        return Marks.of(
-            Marked(
-                one.user,
-                one.query if one.query in present and one.query is not None else NO_IMAGE,
-                [image for image in one.marked(True) if image in present],
-                [image for image in one.marked(False) if image in present],
-                one.id,
-                one.revision,
-                space.prepare(np.array([self.query_vectors[one.id]], np.float32))[0]
-                if one.id in self.query_vectors
-                else None,
-            )
-            for one in self.experiences
-            if not present.isdisjoint(one.marks)
-        )
+
+        def marked(one: Recorded) -> Marked:
+            positive, negative = ([i for i in one.marked(side) if i in present] for side in (True, False))
+            query = one.query if one.query is not None and one.query in present else NO_IMAGE
+            if one.text is not None and positive:
+                query = positive[0]  # a model of pictures cannot place words, so a picture stands in
+            vector = self.query_vectors.get(one.id)
+            vector = None if vector is None else space.prepare(np.array([vector], np.float32))[0]
+            return Marked(one.user, query, positive, negative, one.id, one.revision, vector)
+
+        return Marks.of(marked(one) for one in self.experiences if not present.isdisjoint(one.marks))
 
 
 def read_standing(connection: Connection) -> Standing:
@@ -80,7 +76,9 @@ def take_snapshot(store: Store) -> Snapshot:
         placement = locate_present(connection, standing.state.encoder)
         experiences = read_experiences(connection)
         outside = {
-            one.id: _query_vector(connection, standing.state, one) for one in experiences if one.query is None
+            one.id: _query_vector(connection, standing.state, one)
+            for one in experiences
+            if one.query is None and one.text is None
         }
         rulings = read_rulings(connection)
 
@@ -99,13 +97,11 @@ def take_snapshot(store: Store) -> Snapshot:
 
 
 def _query_vector(connection: Connection, state: State, experience: Recorded) -> Floats | None:
-    """After a change of encoder the query is read anew, if the new one can read it."""
+    """After a change of encoder the query is read anew, from its picture."""
     if experience.vector is not None and experience.encoder == state.encoder:
         return np.asarray(experience.vector) if len(experience.vector) == state.width else None
-    if experience.text is not None and state.spec.reads_text:
-        return load_encoder(state.spec).encode_text([experience.text])[0]  # type: ignore[no-any-return]
     if state.spec.reads_images and (picture := log.picture_of(connection, experience.id)):
         from ostend.images.decoding import decode
 
-        return load_encoder(state.spec).encode([decode(picture, state.spec.picture)])[0]  # type: ignore[no-any-return]
+        return load_encoder(state.spec).encode([decode(picture, state.spec.picture)])[0]
     return None

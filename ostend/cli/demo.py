@@ -31,6 +31,7 @@ def demo(images: Path | None, out: Path, encoder: str, experiences: int) -> None
     from ostend.collection import Collection
     from ostend.evaluation import demo as steps
     from ostend.evaluation.labelled import labelled_in
+    from ostend.flows.launch import ready_for
     from ostend.storage.store import Store
 
     # An earlier demo's collection is used again and never deleted: people may have marked in it since.
@@ -48,19 +49,20 @@ def demo(images: Path | None, out: Path, encoder: str, experiences: int) -> None
     collection = Collection.open(path) if Store.exists(path) else Collection.create(path, encoder)
 
     click.echo("Adding the images ...")
-    run_flow("ingest_flow", path, source=str(images))
-    data = labelled_in(collection)
-    click.echo(f"Added {len(data.keys):,} images of {len(data.classes):,} classes to {path}")
-    for left_out in data.left_out:
-        click.echo(printable(f"Left out {left_out}"))
-    steps.write_simulated_log(data, experiences, log)
-    collection.import_feedback(log)
-    click.echo(
-        f"Simulated users marked {experiences:,} searches, with {steps.NOISE:.0%} of their marks wrong"
-    )
-    learned = run_flow("learn_flow", path)
-    click.echo(f"Learned {learned.concepts:,} concepts, without seeing the classes")
-    run_flow("score_flow", path)
+    with ready_for("ingest_flow", path):
+        run_flow("ingest_flow", path, source=str(images))
+        data = labelled_in(collection)
+        click.echo(f"Added {len(data.keys):,} images of {len(data.classes):,} classes to {path}")
+        for left_out in data.left_out:
+            click.echo(printable(f"Left out {left_out}"))
+        steps.write_simulated_log(data, experiences, log)
+        collection.import_feedback(log)
+        click.echo(
+            f"Simulated users marked {experiences:,} searches, with {steps.NOISE:.0%} of their marks wrong"
+        )
+        learned = run_flow("learn_flow", path)
+        click.echo(f"Learned {learned.concepts:,} concepts, without seeing the classes")
+        run_flow("score_flow", path)
 
     compared = steps.compare(collection, data)
     steps.before_and_after(collection, data, compared).savefig(picture)

@@ -13,19 +13,34 @@ from ostend.arrays import Floats, Ints
 from ostend.collection.base import key_list
 from ostend.collection.labelling import decisions_of
 from ostend.collection.queries import query_vector
-from ostend.collection.view import View
+from ostend.collection.view import View, Viewer
 from ostend.errors import OstendError, some_of
 from ostend.learning.contract import NO_CONCEPT, Description
 from ostend.search.index import Found, Index
 from ostend.search.questions import Asked, for_search
 from ostend.search.ranking import ranker_for
-from ostend.search.refinement import MOST_MARKS, Wish, refine
+from ostend.search.refinement import MOST_MARKS, SHORTLIST, Wish, refine
+from ostend.search.text import lifted
 from ostend.storage.conditions import Where
 from ostend.storage.filters import matching_images
 from ostend.storage.keys import image_ids, keys_of
 
 FILTERS_KEPT = 8
 _filters_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """A search as the caller spelled it."""
+
+    key: str | None
+    image: Any
+    vector: Any
+    text: str | None
+    positive: Iterable[str]
+    negative: Iterable[str]
+    exclude: Iterable[str]
+    where: Where | None
 
 
 @dataclass(frozen=True)
@@ -36,52 +51,55 @@ class Inquiry:
     positive: Description | None
     negative: Description | None
     leave_out: Ints
-
-    @classmethod
-    def of(
-        cls,
-        connection: Connection,
-        view: View,
-        key: str | None,
-        image: Any,
-        vector: Any,
-        text: str | None,
-        positive: Iterable[str],
-        negative: Iterable[str],
-        exclude: Iterable[str],
-        where: Where | None,
-    ) -> "Inquiry | None":
-        """None for an empty collection."""
-        if key is not None and not (image is None and vector is None and text is None):
-            raise OstendError("Give one query: a key, an image, a vector or text.")
-        own = [] if key is None else key_list([key], "key")
-        right, wrong = key_list(positive, "positive"), key_list(negative, "negative")
-        if both := sorted(set(own + right) & set(wrong)):
-            raise OstendError(f"{some_of(both)} cannot be both right (or the query) and wrong.")
-        ids = np.array(image_ids(connection, own + right + wrong + key_list(exclude, "exclude")), np.int64)
-        cuts = np.cumsum([len(own), len(right), len(wrong)])
-        query, *marked = (_described(view, some[-MOST_MARKS:]) for some in np.split(ids, cuts)[:3])
-        if key is None:
-            outside = query_vector(view.state, image, vector, text)
-            if not view.index.size:
-                return None
-            query = view.describe_vector(outside)
-        elif query is None:
-            raise OstendError(f"The image {key!r} has been removed, or has no vector.")
-        return cls(view, filtered(connection, view, where), query, marked[0], marked[1], ids)
+    plain: "Inquiry | None" = None  # the same search with no model, which a text query starts from
 
     def results(self, k: int, exact: bool = False) -> Found:
         model = self.view.model
+        if self.plain:
+            found = self.plain.results(max(SHORTLIST, k))
+            images = self.view.describe_images(found.ids)
+            return lifted(found, images, model, self.positive, self.negative, k) if images else found
         if self.positive is not None or self.negative is not None:
-            return refine(self.index, model, self._wish(), k, self.leave_out, exact)
+            return refine(self.index, model, self._wish(self.query), k, self.leave_out, exact)
         within = int(self.query.concepts[0, 0]) if model.searches_one_concept else NO_CONCEPT
         return self.index.search(ranker_for(model, self.query), k, self.leave_out, within, exact)
 
     def questions(self, k: int, page: int) -> Asked | None:
-        return for_search(self.index, self._wish(), k, np.r_[self.leave_out, self.results(page).ids])
+        next_page = self.results(page).ids
+        stand_in = _described(self.view, next_page[:1]) if self.plain else None
+        return for_search(self.index, self._wish(stand_in or self.query), k, np.r_[self.leave_out, next_page])
 
-    def _wish(self) -> Wish:
-        return Wish.of(self.view.model, self.query, self.positive, self.negative)
+    def _wish(self, query: Description) -> Wish:
+        return Wish.of(self.view.model, query, self.positive, self.negative)
+
+
+def inquire(connection: Connection, view: View, plain: Viewer, asked: Arguments) -> Inquiry | None:
+    """None for an empty collection."""
+    if asked.key is not None and not (asked.image is None and asked.vector is None and asked.text is None):
+        raise OstendError("Give one query: a key, an image, a vector or text.")
+    own = [] if asked.key is None else key_list([asked.key], "key")
+    right, wrong = key_list(asked.positive, "positive"), key_list(asked.negative, "negative")
+    if both := sorted(set(own + right) & set(wrong)):
+        raise OstendError(f"{some_of(both)} cannot be both right (or the query) and wrong.")
+    ids = np.array(image_ids(connection, own + right + wrong + key_list(asked.exclude, "exclude")), np.int64)
+    first, second = len(own) + len(right), len(own) + len(right) + len(wrong)
+    outside = None if own else query_vector(view.state, asked.image, asked.vector, asked.text)
+    if not own and not view.index.size:
+        return None
+
+    def under(view: View, without_model: Inquiry | None = None) -> Inquiry:
+        query = _described(view, ids[:1]) if outside is None else view.describe_vector(outside)
+        if query is None:
+            raise OstendError(f"The image {asked.key!r} has been removed, or has no vector.")
+        positive, negative = (
+            _described(view, some[-MOST_MARKS:]) for some in (ids[len(own) : first], ids[first:second])
+        )
+        return Inquiry(
+            view, filtered(connection, view, asked.where), query, positive, negative, ids, without_model
+        )
+
+    needs_plain = asked.text is not None and view.model.concept_count
+    return under(view, under(plain.current(connection)) if needs_plain else None)
 
 
 def filtered(connection: Connection, view: View, where: Where | None) -> Index:

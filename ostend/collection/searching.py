@@ -64,15 +64,14 @@ class Searching(Part):
         `positive` and `negative` are this search's marks so far. They, the query and `exclude` are left out.
         `where` filters before ranking. `learned=False` gives plain neighbours; `exact` reads every row.
         """
-        from ostend.collection.inquiry import Inquiry, present
+        from ostend.collection.inquiry import Arguments, inquire, present
 
         _check_count(k)
+        arguments = Arguments(key, image, vector, text, positive, negative, exclude, where)
         hits = Hits()
         with self.store.catalog.read() as connection:
             view = (self._viewer if learned else self._plain_viewer).current(connection)
-            inquiry = Inquiry.of(
-                connection, view, key, image, vector, text, positive, negative, exclude, where
-            )
+            inquiry = inquire(connection, view, self._plain_viewer, arguments)
             hits.version = view.version.id if view.version else None
             if inquiry:
                 found = inquiry.results(int(k), exact)
@@ -100,18 +99,17 @@ class Searching(Part):
         With a query, 5 for that search, none of them on its next page of results. With none, 20 for the
         whole collection, which share one query that Ostend picks.
         """
-        from ostend.collection.inquiry import Inquiry, present
+        from ostend.collection.inquiry import Arguments, inquire, present
         from ostend.collection.survey import survey
 
         for_search = not (key is None and image is None and vector is None and text is None)
         k = (5 if for_search else PAGE) if k is None else k
         _check_count(k)
+        arguments = Arguments(key, image, vector, text, positive, negative, exclude, where)
         with self.store.catalog.read() as connection:
             view = self._viewer.current(connection)
             if for_search:
-                inquiry = Inquiry.of(
-                    connection, view, key, image, vector, text, positive, negative, exclude, where
-                )
+                inquiry = inquire(connection, view, self._plain_viewer, arguments)
                 asked = inquiry.questions(int(k), PAGE) if inquiry else None
             elif positive or negative:
                 raise OstendError("`positive` and `negative` belong to a search. Give its query too.")
@@ -122,7 +120,7 @@ class Searching(Part):
             rows = present(
                 connection, view, asked.images.ids, asked.chances, asked.images.description.concepts[:, 0]
             )
-        return [Question(name, key, *rest) for name, *rest in rows]
+        return [Question(name, key, chance, concept, number) for name, chance, concept, number in rows]
 
     @cached_property
     def _plain_viewer(self) -> "Viewer":

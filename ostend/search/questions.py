@@ -16,9 +16,8 @@ from ostend.search.ranking import Block, squared_distances
 from ostend.search.refinement import Wish
 
 NEARBY = 400
-UNCONFIRMED = 0.3
-ENVOY_SHARE = 4
-WORTH = 0.2
+UNCONFIRMED = 0.15  # the doubt that is added for an image that nobody has marked right
+WORTH = 0.2  # of the drawn image's gain: below it, one of the concept's own is not asked about
 
 
 @dataclass(frozen=True)
@@ -38,33 +37,31 @@ class Coverage:
 def for_collection(
     index: Index, model: Model, coverage: Coverage, k: int, seed: int
 ) -> tuple[int, Asked] | None:
-    """A sure image of the concept that has most to gain, and the images to compare with it."""
+    """A sure image of a concept that has much to gain, and the images to compare with it.
+
+    Up to half are the concept's own that are most in doubt. The rest lie around it, as for a search:
+    with fewer of those, simulated users' answers taught much less.
+    """
     rng = np.random.default_rng(seed)
-    parts = [(b.ids, b.description.concepts[:, 0], b.description.memberships[:, 0]) for b in index.blocks()]
-    ids, concepts, sureness = map(np.concatenate, zip(*parts, strict=True))
-    confirmed = coverage.right[ids]
-    gain = (1 - sureness + UNCONFIRMED / (1 + confirmed) ** 2) * ~coverage.resting[ids]
+    columns = [(b.ids, b.description.concepts[:, 0], b.description.memberships[:, 0]) for b in index.blocks()]
+    ids, concepts, sureness = map(np.concatenate, zip(*columns, strict=True))
+    confirmed, resting = coverage.right[ids], coverage.resting[ids]
+    gain = (1 - sureness + UNCONFIRMED / (1 + confirmed) ** 2) * ~resting
     if not gain.any():
         return None
-    drawn = rng.choice(len(ids), p=gain**2 / (gain**2).sum())
-    query = drawn
-    if concepts[drawn] != NO_CONCEPT:
-        standing = (concepts == concepts[drawn]) * sureness * (1 + np.minimum(confirmed, 3))
-        query = rng.choice(np.flatnonzero(standing >= 0.95 * standing.max()))
-    anchor = index.lookup(ids[[query]])
-    assert anchor
-    leave_out = np.r_[ids[query], ids[coverage.resting[ids]]]
-    wish = Wish.of(model, anchor.description, None, None)
-    own = np.flatnonzero(
-        (concepts == concepts[drawn]) & (concepts != NO_CONCEPT) & (gain > 0) & (ids != ids[query])
-    )
-    own = own[np.argsort(-gain[own], kind="stable")[: k - k // ENVOY_SHARE]]
-    own = own[gain[own] >= WORTH * gain[drawn]]
-    parts = []
-    if members := index.lookup(ids[own]):
-        parts.append(Asked(members, members.description.memberships[:, 0]))
-    if len(own) < k and (others := for_search(index, wish, k - len(own), np.r_[leave_out, ids[own]])):
-        parts.append(others)
+    query = drawn = rng.choice(len(ids), p=gain**2 / (gain**2).sum())
+    in_concept = (concepts == concepts[drawn]) & (concepts != NO_CONCEPT)
+    if in_concept.any():
+        standing = sureness * (1 + np.minimum(confirmed, 3))
+        query = rng.choice(np.flatnonzero(in_concept & (standing >= 0.95 * standing[in_concept].max())))
+    own = np.flatnonzero(in_concept & (gain >= WORTH * gain[drawn]) & (ids != ids[query]))
+    own = own[np.argsort(-gain[own], kind="stable")[: k - k // 2]]
+
+    parts = [Asked(members, sureness[own])] if (members := index.lookup(ids[own])) else []
+    if len(own) < k and (anchor := index.lookup(ids[[query]])):
+        wish = Wish.of(model, anchor.description, None, None)
+        around = for_search(index, wish, k - len(own), np.r_[ids[query], ids[own], ids[resting]])
+        parts += [around] if around else []
     if not parts:
         return None
     return int(ids[query]), Asked(
@@ -91,7 +88,9 @@ def for_search(index: Index, wish: Wish, k: int, leave_out: Ints) -> Asked | Non
         for c in dict.fromkeys(likeliest.tolist())
         if c != NO_CONCEPT and 2 * wish.rates[c] < wish.rates.max()
     ]
-    envoys = [np.argmax((likeliest == concept) * images.memberships[:, 0].round(1)) for concept in others]
+    envoys = [
+        int(np.argmax((likeliest == concept) * images.memberships[:, 0].round(1))) for concept in others
+    ]
     if not wish.rates.any():  # no concepts yet: the marks alone say where the border lies
         chances = np.clip(wish.scores(images), 0, 1)
     doubtful = np.argsort(np.abs(chances - 0.5), kind="stable")
@@ -100,7 +99,5 @@ def for_search(index: Index, wish: Wish, k: int, leave_out: Ints) -> Asked | Non
 
 
 def _in_turn(*lists: Iterable[int]) -> Ints:
-    ranked = sorted(
-        (rank, turn, int(row)) for turn, rows in enumerate(lists) for rank, row in enumerate(rows)
-    )
+    ranked = sorted((rank, turn, row) for turn, rows in enumerate(lists) for rank, row in enumerate(rows))
     return np.array(list(dict.fromkeys(row for _, _, row in ranked)), int)

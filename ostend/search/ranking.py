@@ -38,7 +38,7 @@ def squared_distances(point: Floats, points: Floats) -> Floats:
     point, points = np.ascontiguousarray(point, np.float32), np.ascontiguousarray(points, np.float32)
     distances = np.zeros(len(points), np.float32)
     if points.size:
-        faiss.fvec_L2sqr_ny(*map(faiss.swig_ptr, (distances, point, points)), len(point), len(points))
+        faiss.fvec_L2sqr_ny(*map(faiss.swig_ptr, (distances, point, points)), len(point), len(points))  # type: ignore[attr-defined]
     return distances
 
 

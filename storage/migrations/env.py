@@ -2,5 +2,10 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+from ostend.storage.schema import every_table
+
+# The tables are given for their naming convention.
+context.configure(
+    context.config.attributes["connection"], target_metadata=every_table(), transactional_ddl=True
+)
 context.run_migrations()
