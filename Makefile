@@ -3,6 +3,7 @@ PYTHON = python3
 BIN = .venv/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 IMAGES =
+EMBEDDINGS =
 
 demo: .venv/installed
 	images="$(IMAGES)"; $(BIN)/ostend demo $${images:+"$$images"}
@@ -25,7 +26,7 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(PIP) --editable ".[bench]"
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks "$(IMAGES)" "$(EMBEDDINGS)"
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Ostend needs Python 3.11 or later: make PYTHON=python3.12")'

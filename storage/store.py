@@ -190,7 +190,8 @@ def _arrays(folder: Path, settings: Settings, uid: str) -> Arrays:
 
 
 def _upgrade(catalog: Catalog, folder: Path) -> None:
-    with catalog.write() as writer, catalog.read() as reader:
-        if is_outdated(reader, folder):  # unless another process was first
-            save_catalog(reader, folder / f"before-format-{FORMAT}.sqlite")
+    with catalog.write() as writer:
+        if is_outdated(writer, folder):  # unless another process was first
+            with catalog.read() as reader:
+                save_catalog(reader, folder / f"before-format-{FORMAT}.sqlite")
             migrate(writer)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from ostend.collection import Collection
 
 F = TypeVar("F", bound=Callable[..., Any])
+# Controls, line breaks, overrides of the writing direction, and bytes that were no text.
+_STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 collection_argument = click.argument("collection", type=click.Path(path_type=Path))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
@@ -59,7 +62,7 @@ def print_json(value: Any) -> None:
 
 def printable(value: object) -> str:
     """Users' text with its control characters spelled out, so that it cannot steer the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+    return _STEERING.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

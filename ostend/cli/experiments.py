@@ -1,6 +1,5 @@
 """The verbs simulate and reproduce."""
 
-import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +15,7 @@ from ostend.cli.common import (
     printable,
     progress_display,
 )
-from ostend.cli.learning import _counts
+from ostend.cli.method_options import component_counts, method_options
 from ostend.learning.methods import METHODS
 
 if TYPE_CHECKING:
@@ -60,19 +59,6 @@ class Number(click.FloatRange):
         return number
 
 
-def method_options(_context: click.Context, _option: click.Parameter, pairs: Sequence[str]) -> dict[str, Any]:
-    options = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"give NAME=VALUE, not {pair!r}")
-        try:
-            options[name] = json.loads(text)
-        except ValueError:
-            options[name] = text
-    return options
-
-
 @click.command()
 @click.argument("images", type=labelled_path)
 @encoder_option
@@ -84,7 +70,10 @@ def method_options(_context: click.Context, _option: click.Parameter, pairs: Seq
 )
 @click.option("--method", type=click.Choice(METHODS), help="[default: consensus, against plain neighbours]")
 @click.option(
-    "--components", callback=_counts, metavar="COUNTS", help="12, 10-13 or 8,12,16.  [default: from the data]"
+    "--components",
+    callback=component_counts,
+    metavar="COUNTS",
+    help="12, 10-13 or 8,12,16.  [default: from the data]",
 )
 @click.option(
     "--set",

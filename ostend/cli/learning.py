@@ -1,6 +1,5 @@
 """The verbs learn, score and models."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,20 +16,11 @@ from ostend.cli.common import (
     run_flow,
 )
 from ostend.cli.file_options import check_is_no_original
+from ostend.cli.method_options import component_counts, method_options
+from ostend.learning.methods import METHODS
 
 if TYPE_CHECKING:
     from ostend.storage.rounds import Score
-
-
-def _counts(_context: click.Context, _option: click.Parameter, text: str | None) -> Sequence[int] | None:
-    if text is None:
-        return None
-    if span := re.fullmatch(r"(\d+) *(?:-|\.\.) *(\d+)", text):
-        return range(int(span[1]), int(span[2]) + 1)
-    try:
-        return [int(count) for count in text.split(",")]
-    except ValueError:
-        raise click.BadParameter("give a count (12), a range (10-13) or a list (8,12,16)") from None
 
 
 def _print_scores(scores: Sequence["Score"]) -> None:
@@ -44,11 +34,22 @@ def _print_scores(scores: Sequence["Score"]) -> None:
 @collection_argument
 @click.option(
     "--method",
-    type=click.Choice(["consensus", "ssem", "robust"]),
+    type=click.Choice(METHODS),
     help="A named method competes only with itself.  [default: consensus, against the live model]",
 )
 @click.option(
-    "--components", callback=_counts, metavar="COUNTS", help="12, 10-13 or 8,12,16.  [default: from the data]"
+    "--components",
+    callback=component_counts,
+    metavar="COUNTS",
+    help="12, 10-13 or 8,12,16.  [default: from the data]",
+)
+@click.option(
+    "--set",
+    "options",
+    multiple=True,
+    callback=method_options,
+    metavar="NAME=VALUE",
+    help="A setting of the method. Repeat it for more.",
 )
 @click.option("--seed", type=int, default=0)
 @click.option("--cold", is_flag=True, help="Build on no earlier model.")
@@ -70,7 +71,7 @@ def learn(
     """Learn concepts from the marks, and put the best model live."""
     from ostend.flows.learn import Request, nothing_to_learn
 
-    request = Request.checked(method, components, seed, {})
+    request = Request.checked(method, components, seed, rest["options"])
     store = open_collection(collection).store
     report = None if rest["cold"] else nothing_to_learn(store, request)
     report = report or run_flow(

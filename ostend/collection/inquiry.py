@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from ostend.arrays import Floats, Ints
 from ostend.collection.base import key_list
 from ostend.collection.labelling import decisions_of
-from ostend.collection.queries import query_vector
+from ostend.collection.queries import held_image, query_vector
 from ostend.collection.view import View, Viewer
 from ostend.errors import OstendError, some_of
 from ostend.learning.contract import NO_CONCEPT, Description
@@ -87,8 +87,12 @@ def inquire(connection: Connection, view: View, plain: Viewer, asked: Arguments)
     if not own and not view.index.size:
         return None
 
+    held = held_image(connection, asked.image)  # so that the marks on it count
+
     def under(view: View, without_model: Inquiry | None = None) -> Inquiry:
-        query = _described(view, ids[:1]) if outside is None else view.describe_vector(outside)
+        query = _described(view, ids[:1] if own else np.array([held] if held else [], int))
+        if query is None and outside is not None:
+            query = view.describe_vector(outside)
         if query is None:
             raise OstendError(f"The image {asked.key!r} has been removed, or has no vector.")
         positive, negative = (

@@ -5,10 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sqlalchemy import Connection, select
 
 from ostend.arrays import Floats
 from ostend.encoders import EncoderSpec, load_encoder
 from ostend.errors import OstendError
+from ostend.images.sources import content_hash
+from ostend.storage.schema.library import contents
 from ostend.storage.store import State
 
 if TYPE_CHECKING:
@@ -47,11 +50,24 @@ def query_picture(image: Any, spec: EncoderSpec) -> "Picture":
     if not isinstance(image, str | os.PathLike):
         return picture_from(image, spec.picture)
     try:
-        return decode(Path(image).expanduser().read_bytes(), spec.picture)
-    except OSError as error:
-        raise OstendError(f"The query image {image} cannot be read: {error.strerror}.") from error
+        return decode(_file_bytes(image), spec.picture)
     except UnreadableImage as error:
         raise OstendError(f"The query image {image} cannot be read: {error.reason}") from error
+
+
+def held_image(connection: Connection, image: Any) -> int | None:
+    """The collection's own image, if the query is one of its files."""
+    if not isinstance(image, bytes | str | os.PathLike):
+        return None
+    digest = content_hash(image if isinstance(image, bytes) else _file_bytes(image))
+    return connection.scalar(select(contents.c.image).where(contents.c.hash == digest))
+
+
+def _file_bytes(path: str | os.PathLike[str]) -> bytes:
+    try:
+        return Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise OstendError(f"The query image {path} cannot be read: {error.strerror}.") from error
 
 
 def _checked(vector: Any, state: State) -> Floats:

@@ -1,16 +1,18 @@
 """The learning methods, by name."""
 
 from importlib import import_module
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from ostend.errors import OstendError
-from ostend.learning.contract import Method
+
+if TYPE_CHECKING:
+    from ostend.learning.contract import Method
 
 METHODS = ("consensus", "ssem", "robust")
 DEFAULT_METHOD = "consensus"
 
 
-def method_named(name: str) -> Method:
+def method_named(name: str) -> "Method":
     if name not in METHODS:
         raise OstendError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
-    return cast(Method, import_module(f"ostend.learning.{name}"))
+    return cast("Method", import_module(f"ostend.learning.{name}"))
