@@ -10,7 +10,7 @@ from ostend.flows.ingest import ingest
 from ostend.flows.learn import Request, learn
 from ostend.flows.runner import Runner
 from ostend.storage.arrays import Damaged
-from ostend.storage.backups import arrays_in, backup_folder
+from ostend.storage.backups import arrays_in, backup_folder, copy_groups
 from ostend.storage.catalog import batches
 from ostend.storage.checking import Damage, find_damage
 from ostend.storage.groups import CANDIDATES, MODEL, THUMBNAILS, VECTORS, Group, images_served
@@ -34,23 +34,14 @@ def repair(store: Store, runner: Runner) -> Repair:
     if not found:
         return Repair([], [], [])
     with runner.run(store, "repair"):
-        left = runner.stage("Copy from the backup", _copy_from_backup, store, [one.group for one in found])
+        groups, saved = [one.group for one in found], arrays_in(backup_folder(store))
+        left = runner.stage("Copy from the backup", copy_groups, groups, saved, store.arrays)
         of_images = [group for group in left if group.kind in (VECTORS, THUMBNAILS)]
         if of_images and store.state().spec.reads_images:
             _mark_for_encoding(store, of_images)
             ingest(store, runner)
         lost = _replace_models(store, runner, left)
     return Repair(found, runner.stage("Check again", find_damage, store, runner.progress), lost)
-
-
-def _copy_from_backup(store: Store, groups: Sequence[Group]) -> list[Group]:
-    saved, left = arrays_in(backup_folder(store)), []
-    for group in groups:
-        try:
-            saved.copy(group.ref, store.arrays)
-        except Damaged:
-            left.append(group)
-    return left
 
 
 def _mark_for_encoding(store: Store, groups: Sequence[Group]) -> None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -16,15 +16,17 @@ from ostend.errors import OstendError
 from ostend.settings import read_settings
 from ostend.storage.arrays import MANIFEST, Arrays, Damaged
 from ostend.storage.catalog import Catalog
+from ostend.storage.checking import check_catalog, is_needed
 from ostend.storage.copies import load_catalog, save_catalog
 from ostend.storage.formats import is_outdated, migrate
-from ostend.storage.groups import named_groups
+from ostend.storage.groups import Group, named_groups
 from ostend.storage.schema.base import collection, leases, runs
 from ostend.storage.schema.models import tags, versions
 from ostend.storage.shelves import Folder, sync
 from ostend.storage.store import ARRAYS_FOLDER, Store
 
 SNAPSHOTS = "????-??-??T*.sqlite"
+INCOMPLETE = "-incomplete.sqlite"  # ends the name of one that lacks a damaged group
 
 
 @dataclass(frozen=True)
@@ -51,27 +53,36 @@ def arrays_in(folder: Path) -> Arrays:
 def write_backup(store: Store, folder: Path) -> Backup:
     """Under the backup lease, which keeps clean-up from what is still to be copied."""
     folder.mkdir(parents=True, exist_ok=True)
-    file, draft = folder / f"{datetime.now(UTC):%Y-%m-%dT%H%M%S.%f}.sqlite", folder / "unfinished.sqlite"
+    begun, draft = f"{datetime.now(UTC):%Y-%m-%dT%H%M%S.%f}", folder / "unfinished.sqlite"
     with FileLock(folder / ".lock"):
         with store.catalog.read() as connection:
             save_catalog(connection, draft)
         with closing(Catalog.sqlite(draft, shared=False)) as copy, copy.write() as connection:
+            check_catalog(connection, store.catalog.name)  # or its copies would push out every sound one
             _trim(connection)
-            wanted = [group.ref for group in named_groups(connection)]
-        lacking = [ref for ref in wanted if not (folder / ARRAYS_FOLDER / ref.path / MANIFEST).exists()]
-        damaged = []
-        for ref in lacking:
-            try:
-                store.arrays.copy(ref, arrays_in(folder))
-            except Damaged:  # the marks are saved all the same
-                damaged.append(ref.path)
-        file.with_suffix(".groups").write_text("".join(f"{ref.path}\n" for ref in wanted))
+            wanted = named_groups(connection)
+            new = [one for one in wanted if not (folder / ARRAYS_FOLDER / one.ref.path / MANIFEST).exists()]
+            failed = copy_groups(new, store.arrays, arrays_in(folder))  # the marks are saved all the same
+            damaged = [group.ref.path for group in failed if is_needed(connection, group)]
+        file = folder / f"{begun}{INCOMPLETE if damaged else '.sqlite'}"
+        file.with_suffix(".groups").write_text("".join(f"{group.ref.path}\n" for group in wanted))
         for written in file.with_suffix(".groups"), draft:
             sync(written)
         draft.rename(file)
         sync(folder)
         _forget_old(folder, read_settings(store.folder).backups_kept)
-    return Backup(file, len(lacking) - len(damaged), damaged)
+    return Backup(file, len(new) - len(failed), damaged)
+
+
+def copy_groups(groups: Iterable[Group], source: Arrays, target: Arrays) -> list[Group]:
+    """Returns those that are missing or damaged in the source."""
+    failed = []
+    for group in groups:
+        try:
+            source.copy(group.ref, target)
+        except Damaged:
+            failed.append(group)
+    return failed
 
 
 def restore(
@@ -81,16 +92,12 @@ def restore(
     arrays_url: str | None,
 ) -> list[str]:
     """Into a new collection. Returns the groups that the backup lacks, for a repair to recompute."""
-    file, lacking = _snapshot_at(Path(backup).expanduser()), []
+    file = _snapshot_at(Path(backup).expanduser())
     with _opened(file) as source, Store.founding(path, catalog_url, arrays_url) as (target, uid, arrays):
         load_catalog(source, target)
         target.execute(update(collection).values(uid=uid))
-        for group in named_groups(source):
-            try:
-                arrays_in(file.parent).copy(group.ref, arrays)
-            except Damaged:
-                lacking.append(group.ref.path)
-    return lacking
+        failed = copy_groups(named_groups(source), arrays_in(file.parent), arrays)
+        return [group.ref.path for group in failed if is_needed(source, group)]
 
 
 def _trim(connection: Connection) -> None:
@@ -102,12 +109,15 @@ def _trim(connection: Connection) -> None:
     connection.execute(update(versions).where(*others).values(stored=None))
 
 
-def _forget_old(folder: Path, kept: int) -> None:
+def _forget_old(folder: Path, count: int) -> None:
+    """An incomplete backup pushes out no whole one, which may hold the last copy of supplied vectors."""
     snapshots = sorted(folder.glob(SNAPSHOTS))
-    for old in snapshots[:-kept]:
+    whole = [snapshot for snapshot in snapshots if not snapshot.name.endswith(INCOMPLETE)]
+    kept = {*whole[-count:], snapshots[-1]}
+    for old in set(snapshots) - kept:
         old.unlink()
         old.with_suffix(".groups").unlink(missing_ok=True)
-    lists = [snapshot.with_suffix(".groups") for snapshot in snapshots[-kept:]]
+    lists = [snapshot.with_suffix(".groups") for snapshot in kept]
     if all(listed.exists() for listed in lists):
         used, arrays = {path for listed in lists for path in listed.read_text().split()}, arrays_in(folder)
         for path in [path for path, _ in arrays.groups() if path not in used]:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
+from sqlalchemy.exc import DatabaseError
+
 from ostend.errors import OstendError
 from ostend.progress import Listener, Progress
 from ostend.storage.arrays import Damaged
@@ -20,12 +23,7 @@ class Damage:
 def find_damage(store: Store, progress: Listener) -> list[Damage]:
     """Reads every byte that the catalog names, past any cache."""
     with store.catalog.read() as connection:
-        if connection.dialect.name == "sqlite":
-            found = connection.exec_driver_sql("PRAGMA integrity_check(3)").scalars().all()
-            if found != ["ok"]:
-                raise OstendError(
-                    f"{store.catalog.name} is damaged ({'; '.join(found)}). Use `ostend restore-backup`."
-                )
+        check_catalog(connection, store.catalog.name)
         groups = named_groups(connection)
     problems = {}
     for done, group in enumerate(groups, 1):
@@ -35,11 +33,24 @@ def find_damage(store: Store, progress: Listener) -> list[Damage]:
             problems[group] = str(error).rpartition(". Run")[0]
         progress(Progress("Check", done, len(groups)))
     with store.catalog.read() as connection:
-        # Clean-up may have taken one meanwhile, and one that serves no image harms nothing.
-        still_named = set(named_groups(connection))
-        damage = [
+        still_named = set(named_groups(connection))  # clean-up may have taken one meanwhile
+        return [
             Damage(group, problem, sorted(keys_of(connection, images_served(connection, group)).values()))
             for group, problem in problems.items()
-            if group in still_named
+            if group in still_named and is_needed(connection, group)
         ]
-    return [one for one in damage if one.keys or one.group.kind not in (VECTORS, THUMBNAILS)]
+
+
+def check_catalog(connection: Connection, name: str) -> None:
+    if connection.dialect.name == "sqlite":
+        try:
+            found = connection.exec_driver_sql("PRAGMA integrity_check(3)").scalars().all()
+        except DatabaseError as error:
+            found = [str(error.orig)]
+        if found != ["ok"]:
+            raise OstendError(f"{name} is damaged ({'; '.join(found)}). Use `ostend restore-backup`.")
+
+
+def is_needed(connection: Connection, group: Group) -> bool:
+    """Damage to one that serves no image, as after a repair, harms nothing."""
+    return group.kind not in (VECTORS, THUMBNAILS) or bool(images_served(connection, group))

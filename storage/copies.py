@@ -12,7 +12,8 @@ from ostend.storage.shelves import sync
 def save_catalog(source: Connection, file: Path) -> None:
     """As one SQLite file, whole or not at all, of whatever format the source has."""
     draft = file.with_name(f".{file.name}")
-    for leftover in file.parent.glob(f"{draft.name}*"):
+    # SQLite would lay a killed run's write-ahead log over the new file.
+    for leftover in [*file.parent.glob(f"{draft.name}*"), *file.parent.glob(f"{file.name}-*")]:
         leftover.unlink()
     draft.touch(mode=0o600)  # it holds the accounts
     copy = Catalog.sqlite(draft, shared=False)
