@@ -1,8 +1,9 @@
 """Connections to the SQL catalog, in SQLite or PostgreSQL, and its two kinds of transaction."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ class Catalog:
     begin_read: str
     begin_write: str
     claim: HostClaim | None = None
+    _turn: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
     @classmethod
     def sqlite(cls, file: Path, shared: bool = True) -> "Catalog":
@@ -45,8 +47,8 @@ class Catalog:
             url = URL.create("unreadable")
         if url.get_backend_name() not in ("postgresql", "postgres") or "@" in f"{url.host}{url.database}":
             raise OstendError(
-                "catalog_url must look like postgresql://user:password@host:5432/database, with any @ or / in "
-                "the password written as %40 or %2F."
+                "catalog_url must look like postgresql://user:password@host:5432/database, with any @ or / "
+                "in the password written as %40 or %2F."
             )
         engine = create_engine(
             url.set(drivername="postgresql+psycopg", query={"connect_timeout": "20", **url.query}),
@@ -57,16 +59,25 @@ class Catalog:
         name = URL.create(
             "postgresql", host=url.host, port=url.port, database=url.database
         ).render_as_string()
-        write = f"SELECT pg_advisory_xact_lock({WRITERS_LOCK})"
+        patience = f"set_config('lock_timeout', '{WAIT_FOR_WRITER_S}s', true)"
+        write = f"SELECT {patience}, pg_advisory_xact_lock({WRITERS_LOCK})"
         return cls(engine, name, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", write)
 
     def read(self) -> AbstractContextManager[Connection]:
         """Sees one state of the catalog throughout."""
         return self._transaction(self.begin_read)
 
-    def write(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
         """Durable when it ends. Writers take turns, so ids rise in the order of their commits."""
-        return self._transaction(self.begin_write)
+        # SQLite's own waiters sleep for up to 100 ms between tries, and newcomers overtake them.
+        if not self._turn.acquire(timeout=WAIT_FOR_WRITER_S):
+            raise CatalogUnavailable(f"The catalog {self.name} is busy with a long write. Try again.")
+        try:
+            with self._transaction(self.begin_write) as connection:
+                yield connection
+        finally:
+            self._turn.release()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -75,8 +86,11 @@ class Catalog:
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Connection]:
-        if self.claim:
-            self.claim.confirm()
+        try:
+            if self.claim:
+                self.claim.confirm()
+        except (OstendError, OSError) as error:
+            raise CatalogUnavailable(f"The catalog cannot be used: {error}") from error
         try:
             with self.engine.begin() as connection:
                 connection.exec_driver_sql(begin)

@@ -46,7 +46,7 @@ class HostClaim:
             _let_go(self._marker, self._released)
 
     def _renew(self) -> None:
-        """Ours is written before the others are read, so of two that come at once neither misses the other."""
+        """Ours is written before the others are read, so two that come at once cannot both miss."""
         markers = self._marker.parent
         markers.mkdir(exist_ok=True)
         # All is in the name, so that a full disk still takes it. The inode tells a copied marker.
@@ -57,14 +57,15 @@ class HostClaim:
         for other in markers.glob("* * *"):
             with suppress(FileNotFoundError, PermissionError):
                 name, inode, host = other.name.split(" ", 2)
-                if now - other.stat().st_mtime > FRESH_S or inode != here.split()[0]:
+                renamed = name == self._marker.name and other != own  # a laptop's name follows its network
+                if renamed or now - other.stat().st_mtime > FRESH_S or inode != here.split()[0]:
                     other.unlink()
-                elif host != socket.gethostname() and name != self._marker.name:
+                elif host != socket.gethostname():
                     own.unlink()
                     raise OstendError(
-                        f"{self._folder} is open on the host {host}, and SQLite is safe on only one host at a time. "
-                        f"Close it there (after a crash, wait {FRESH_S} s), or move the catalog to PostgreSQL: "
-                        "docs/storage.md has a recipe that needs no root."
+                        f"{self._folder} is open on the host {host}, and SQLite is safe on only one host at "
+                        f"a time. Close it there (after a crash, wait {FRESH_S} s), or move the catalog to "
+                        "PostgreSQL: docs/storage.md has a recipe that needs no root."
                     )
         self._renewed = time.time()
 

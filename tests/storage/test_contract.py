@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 from ostend import Collection, OstendError
 from ostend.arrays import Bundle
-from ostend.storage import leases
+from ostend.storage import accounts, catalog, leases
 from ostend.storage.arrays import Damaged
 from ostend.storage.cleanup import delete_unused_arrays
 from ostend.storage.groups import named_groups
@@ -103,6 +103,36 @@ def test_marks_from_many_threads_are_all_kept(tmp_path, urls):
     assert {e.user: e.positive for e in collection.experiences()} == {
         f"user {n}": [str(n)] for n in range(1, 41)
     }
+
+
+def test_a_writer_that_hangs_gives_the_others_an_error(tmp_path, urls, monkeypatch):
+    monkeypatch.setattr(catalog, "WAIT_FOR_WRITER_S", 1)
+    collection = collection_of(tmp_path / "c", np.eye(3), **urls())
+    with collection.store.catalog.write():
+        for other in collection, Collection.open(collection.path):
+            with pytest.raises(catalog.CatalogUnavailable):
+                other.record("ana", "0", ["1"])
+    assert collection.record("ana", "0", ["1"]) == 1
+
+
+def test_accounts_work_and_survive_a_backup(tmp_path, urls):
+    collection = collection_of(tmp_path / "c", np.eye(3), **urls())
+    with collection.store.catalog.write() as connection:
+        accounts.add_account(connection, "Ana", accounts.MARKER, "correct horse")
+        lasting, expired = (accounts.issue_token(connection, "ana", "test", days) for days in (None, -1))
+    restored = Collection.from_backup(collection.backup().file, tmp_path / "restored", **urls())
+    with restored.store.catalog.write() as connection:
+        ana = accounts.authenticate(connection, "ANA", "correct horse")
+        assert ana == accounts.Account("Ana", accounts.MARKER)
+        browser = accounts.issue_token(connection, "ana", "browser", 1, browser=True)
+        assert [accounts.owner_of(connection, one) for one in (lasting, expired, browser)] == [ana, None, ana]
+        accounts.set_password(connection, "ana", "another horse")
+        assert accounts.authenticate(connection, "ana", "correct horse") is None
+        (token,) = accounts.list_tokens(connection)
+        accounts.revoke_token(connection, token.id)
+        assert accounts.owner_of(connection, lasting) is None
+        accounts.remove_account(connection, "ana")
+        assert accounts.list_accounts(connection) == []
 
 
 def test_two_ingests_at_once_add_each_image_once(tmp_path, urls):

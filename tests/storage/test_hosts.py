@@ -1,6 +1,7 @@
 import os
 import shutil
 import socket
+import time
 
 import numpy as np
 import pytest
@@ -31,3 +32,11 @@ def test_a_crashed_host_keeps_nobody_out_for_long(tmp_path, monkeypatch):
         os.utime(marker, (0, marker.stat().st_mtime - FRESH_S - 1))
     on_another_host(monkeypatch)
     assert len(Collection.open(tmp_path / "c")) == 3
+
+
+def test_a_laptop_that_is_renamed_does_not_keep_itself_out(tmp_path, monkeypatch):
+    first = collection_of(tmp_path / "c", np.eye(3))
+    on_another_host(monkeypatch)
+    later = time.time() + FRESH_S
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert len(first) == len(Collection.open(tmp_path / "c")) == 3
