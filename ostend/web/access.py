@@ -42,8 +42,9 @@ class Gate:
     def __init__(self, store: Store, token: str) -> None:
         self._catalog = store.catalog
         self._token = digest(token)
+        self._uid = store.state().uid
         # Browsers share cookies among a host's ports, so each collection needs a name of its own.
-        self.cookie = f"ostend-{store.state().uid[:12]}"
+        self.cookie = f"ostend-{self._uid[:12]}"
         self._token_cookie = hmac.new(self._token.encode(), self.cookie.encode(), "sha256").hexdigest()
         self._failures: TTLCache[tuple[str | None, str | None], tuple[int, float]] = TTLCache(
             100_000, LOCK_OUT_S
@@ -54,7 +55,8 @@ class Gate:
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
         # Any other scheme is a proxy's own business.
         secret = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self.cookie)
-        if not secret:
+        # A tab that was left open may find another collection at its address, and must not write to it.
+        if not secret or request.headers.get("ostend-collection", self._uid) != self._uid:
             return None
         if self._is_token(secret) or hmac.compare_digest(digest(secret), digest(self._token_cookie)):
             return Identity(None, CURATOR)

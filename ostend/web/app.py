@@ -10,8 +10,10 @@ from fastapi.staticfiles import StaticFiles
 
 from ostend.collection import Collection
 from ostend.errors import OstendError
+from ostend.storage.arrays import Damaged
 from ostend.storage.catalog import CatalogUnavailable
 from ostend.storage.keys import UnknownKeys
+from ostend.storage.shelves import ArraysUnavailable
 from ostend.web.background import Background
 from ostend.web.guard import Guard
 from ostend.web.routes import concepts, feedback, images, models, pages, review, search, session
@@ -49,8 +51,9 @@ def create_app(
 
 
 async def _refused(_request: Request, error: OstendError) -> JSONResponse:
-    status = 404 if isinstance(error, UnknownKeys) else 503 if isinstance(error, CatalogUnavailable) else 400
-    return _answer(status, str(error))
+    if isinstance(error, CatalogUnavailable | ArraysUnavailable | Damaged):
+        return _answer(503, str(error))  # no fault of the request, so a page keeps its marks and tries again
+    return _answer(404 if isinstance(error, UnknownKeys) else 400, str(error))
 
 
 async def _invalid(_request: Request, error: RequestValidationError) -> JSONResponse:

@@ -86,9 +86,9 @@ class Site:
 
 
 @contextmanager
-def serving(collection, background=None, prefix=""):
+def serving(collection, background=None, prefix="", port=0):
     server = make_server(create_app(collection, TOKEN, background, prefix))
-    with collection, listen("127.0.0.1", 0) as listener:
+    with collection, listen("127.0.0.1", port) as listener:
         site = Site(collection, f"http://127.0.0.1:{listener.getsockname()[1]}{prefix}/", [])
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -2,13 +2,14 @@
 
 import csv
 import time
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
 
-from ostend import Collection
-from tests.web.sites import EACH, MARKUP, PASSWORD, TOKEN, key, keys, serving, write_picture
+from ostend import Collection, OstendError
+from tests.encoders.test_models import weights_folder
+from tests.web.sites import COLOURS, EACH, MARKUP, PASSWORD, TOKEN, key, keys, serving, write_picture
 
 QUERY = key("red", 0)
 SEARCH = f"search?{urlencode({'key': QUERY})}"
@@ -108,6 +109,56 @@ def test_a_closed_tab_and_a_lost_connection_lose_no_mark(visit, site, collection
     later = other.context.new_page()
     later.goto(site.url)
     eventually(later, lambda: marks_of(collection), [*saved, ({first[7]}, set())])
+
+
+def test_marks_outlast_a_proxys_404_and_a_catalog_that_is_open_elsewhere(visit, collection, monkeypatch):
+    def refuse():
+        raise OstendError("It is open on another host.")
+
+    tab = visit(SEARCH)
+    first = shown(tab)
+    tab.route("**/api/experiences**", lambda route: route.fulfill(status=404, body="404 page not found"))
+    tiles(tab).first.click()
+    expect(tab.get_by_text("Kept here until the server answers")).to_be_visible()
+    with monkeypatch.context() as patch:
+        patch.setattr(collection.store.catalog.claim, "confirm", refuse)
+        with tab.expect_response(lambda one: "experiences" in one.url and one.status != 404):
+            tab.unroute("**/api/experiences**")
+    eventually(tab, lambda: marks_of(collection), [({first[0]}, set())])
+
+
+def test_an_open_tab_does_not_write_to_the_next_collection_at_its_address(collection, open_tab, tmp_path):
+    other = Collection.from_backup(collection.backup().file, tmp_path / "other.ostend")
+    with serving(collection) as site:
+        tab = open_tab(f"{site.url}?token={TOKEN}#/{SEARCH}", "ana")
+        first, port = shown(tab), urlsplit(site.url).port
+        tab.route("**/api/**", lambda route: route.abort())
+        tiles(tab).first.click()
+    with serving(other, port=port):
+        tab.context.request.get(f"{site.url}?token={TOKEN}")
+        tab.unroute("**/api/**")
+        expect(tab.get_by_text("other.ostend")).to_be_visible()
+        assert shown(tab) == first
+        expect(tab.locator("[data-state=right]")).to_have_count(0)
+        assert marks_of(other) == []
+    with serving(collection, port=port):
+        eventually(tab, lambda: marks_of(collection), [({first[0]}, set())])
+
+
+def test_search_by_text(open_tab, tmp_path):
+    weights_folder("siglip")
+    for name, colour in COLOURS.items():
+        write_picture(tmp_path / key(name, 0), colour, 0)
+    collection = Collection.create(tmp_path / "c", encoder="siglip")
+    collection.add(tmp_path / "photos", workers=0)
+    with serving(collection) as site:
+        tab = open_tab(f"{site.url}?token={TOKEN}", "ana")
+        tab.get_by_label("Describe what you are looking for").fill("a blue & <b>blue</b> square")
+        tab.keyboard.press("Enter")
+        assert shown(tab)[0] == key("blue", 0)
+        tiles(tab).first.click()
+        eventually(tab, lambda: marks_of(collection), [({key("blue", 0)}, set())])
+        assert collection.experiences()[0].text == "a blue & <b>blue</b> square"
 
 
 def test_filter_plain_neighbours_large_view_and_links(visit, collection):
@@ -303,7 +354,7 @@ def test_signing_in_keeps_the_link_and_the_role(site, open_tab, collection):
     tab = open_tab(f"{site.url}#/{SEARCH}")
 
     def sign_in(name, password):
-        tab.get_by_label("Name").fill(name)
+        tab.get_by_label("Name", exact=True).fill(name)
         tab.get_by_label("Password").fill(password)
         press(tab, "Sign in")
 

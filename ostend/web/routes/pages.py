@@ -41,6 +41,7 @@ def dashboard_panels(site: TheSite, request: Request) -> Response:
     return HTMLResponse(render_panels(dashboard, links, curating=identity.role == CURATOR))
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 def health(site: TheSite) -> dict[str, str]:
     """200 while the catalog answers, else 503. It needs no token."""

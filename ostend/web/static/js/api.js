@@ -1,8 +1,12 @@
 // The REST API. Its addresses are relative, so the pages work under any prefix.
 const RETRY_WAITS_MS = [300, 1000, 3000];
+const pinned = {};
+
+/** From now on, another collection that is served at this address refuses this page's requests. */
+export const pinCollection = (uid) => (pinned["Ostend-Collection"] = uid);
 
 export class Refusal extends Error {
-  /** `status` is 0 where no answer came. */
+  /** `status` is 0 where no answer came, and 502 where it was a proxy's and not Ostend's. */
   constructor(status, message) {
     super(message);
     this.status = status;
@@ -19,13 +23,14 @@ export function withQuery(path, parameters = {}) {
 }
 
 export async function request(url, options = {}) {
-  const response = await fetch(url, options).catch((error) => {
+  const response = await fetch(url, { ...options, headers: { ...pinned, ...options.headers } }).catch((error) => {
     throw error.name === "AbortError" ? error : new Refusal(0, "The server does not answer.");
   });
   if (response.ok) return response;
   if (response.status === 401 && url !== "api/session") dispatchEvent(new Event("signedout"));
   const answer = await response.json().catch(() => ({}));
-  throw new Refusal(response.status, answer.detail ?? `The server answered with error ${response.status}.`);
+  if (answer.detail) throw new Refusal(response.status, answer.detail);
+  throw new Refusal(502, `The server answered with error ${response.status}.`);
 }
 
 export async function get(path, parameters, signal) {

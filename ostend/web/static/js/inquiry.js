@@ -2,18 +2,18 @@
 import { get, newToken, post } from "./api.js";
 import { Marks } from "./marking.js";
 import { save } from "./outbox.js";
-import { knownName } from "./session.js";
+import { knownName, session } from "./session.js";
 
 const PAGE = 20;
 const QUESTIONS = 6;
 const KEPT = 30; // searches of one tab
-const PREFIX = "ostend:search:";
+const prefix = () => `ostend:${session.collection.uid}:search:`;
 const keysOf = (items) => items.map((item) => item.key);
 
 export class Inquiry {
   /** `asked` has one of key, text, picture and teach, and perhaps where. */
   constructor({ key, text, picture, teach, where }) {
-    const kept = JSON.parse(sessionStorage.getItem(PREFIX + history.state?.search));
+    const kept = JSON.parse(sessionStorage.getItem(prefix() + history.state?.search));
     const fresh = { id: `${Date.now()}-${newToken()}`, query: { key, text, picture }, pages: [], at: 0, user: null };
     Object.assign(this, kept && (kept.user ?? knownName()) === knownName() ? kept : fresh, { teach, where });
     this.marks = new Marks((pairs) => this.#save(pairs), this.marks);
@@ -47,9 +47,9 @@ export class Inquiry {
   }
 
   remember() {
-    const older = Object.keys(sessionStorage).filter((name) => name.startsWith(PREFIX)).sort().slice(0, -KEPT);
+    const older = Object.keys(sessionStorage).filter((name) => name.startsWith(prefix())).sort().slice(0, -KEPT);
     older.forEach((name) => sessionStorage.removeItem(name));
-    sessionStorage.setItem(PREFIX + this.id, JSON.stringify(this));
+    sessionStorage.setItem(prefix() + this.id, JSON.stringify(this));
   }
 
   #asking(at) {

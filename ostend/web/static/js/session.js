@@ -1,5 +1,5 @@
 // Who is using the page, and the collection that they are in.
-import { get, post, request } from "./api.js";
+import { get, pinCollection, post, request } from "./api.js";
 import { askText } from "./dialogs.js";
 import { h } from "./dom.js";
 
@@ -10,6 +10,7 @@ export const session = { accounts: false, identity: null, collection: null };
 
 export async function loadSession() {
   Object.assign(session, await get("session"));
+  if (session.collection) pinCollection(session.collection.uid);
 }
 
 export const may = (role) => ROLES.indexOf(session.identity.role) >= ROLES.indexOf(role);
