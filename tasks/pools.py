@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 VERSION = version("ostend")
 WATCH_EVERY_S = 5
+DEEPEST_TRACEBACK = 100  # frames
 RESUME = "What was finished is kept: run it again."
 
 
@@ -97,6 +98,7 @@ def _guarded_call() -> Callable[[str, bytes, bytes], Any]:
     def call(wanted: str, packed: bytes, item: bytes) -> Any:
         import pickle
         import socket
+        import traceback
 
         try:
             from ostend.tasks.pools import VERSION as found
@@ -110,8 +112,14 @@ def _guarded_call() -> Callable[[str, bytes, bytes], Any]:
         step, shared = pickle.loads(packed)
         try:
             return step(pickle.loads(item), *shared)
-        except RecursionError as error:
-            # Its traceback is too deep to unpickle, and the client would then never hear of the failure.
+        except Exception as error:
+            # A very deep traceback cannot be unpickled, and the client would never hear of the failure.
+            link: BaseException | None = error
+            while link is not None and len(list(traceback.walk_tb(link.__traceback__))) < DEEPEST_TRACEBACK:
+                link = link.__context__
+            if link is None:
+                raise
+            error.__context__ = None
             raise error.with_traceback(None) from None
 
     return call

@@ -64,12 +64,19 @@ def test_a_steps_own_error_comes_through(workers):
         list(workers.pool().map(step, [1]))
 
 
-def test_endless_recursion_is_an_error_and_no_endless_wait(workers):
-    def step(depth):
-        return step(depth + 1)
+@pytest.mark.parametrize(("depth", "raised"), [(-1, RecursionError), (700, ValueError), (-1, OstendError)])
+def test_a_failure_deep_in_recursion_is_an_error_and_no_endless_wait(workers, depth, raised):
+    def recurse(left):
+        return recurse(left - 1) if left else int("none")
 
-    with pytest.raises(RecursionError):
-        list(workers.pool().map(step, [0]))
+    def wrapping(left):
+        try:
+            recurse(left)
+        except RecursionError as error:
+            raise OstendError("too deep") from error
+
+    with pytest.raises(raised):
+        list(workers.pool().map(wrapping if raised is OstendError else recurse, [depth]))
 
 
 def test_workers_listen_on_loopback_and_refuse_strangers(workers):
