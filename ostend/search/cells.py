@@ -10,8 +10,8 @@ from ostend.arrays import Bundle, Floats, Ints
 from ostend.learning.contract import NO_CONCEPT, Description
 from ostend.search.ranking import Block
 
-CELL_ROWS = 1024
-SAMPLE_A_CELL = 40
+CELL_ROWS = 256
+SAMPLE_A_CELL = 20
 CONCEPTS_A_CELL = 4
 
 
@@ -34,7 +34,7 @@ class CellPlan:
 
 def sample_size(images: int) -> int:
     """How many images `plan_cells` wants to see."""
-    return min(images, max(CELL_ROWS, SAMPLE_A_CELL * images // CELL_ROWS))
+    return min(images, max(4 * CELL_ROWS, SAMPLE_A_CELL * images // CELL_ROWS))
 
 
 def plan_cells(sample: Description, concept_count: int, images: int) -> CellPlan:

@@ -1,5 +1,6 @@
 """The concept index: finds the best images for a ranking while reading few of them."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from ostend.search.ranking import Block, Ranker, best
 
 EXHAUSTIVE_ROWS = 8192  # reading this many costs less than a search's fixed work, and is exact
 PROBED_SHARE = 0.012
+GATHERED_BUDGETS = 2  # a filter that keeps up to this many searches' rows gets a copy of them
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,14 @@ class Layout:
         """-1 for an image that is not here."""
         return self._row_of_id.take(ids, mode="clip")
 
-    def span(self, start: int, end: int) -> Block:
-        shard = int(self.shard_starts.searchsorted(start, "right")) - 1
-        offset = self.shard_starts[shard]
-        return self.shard(shard)[start - offset : end - offset]
+    @cached_property
+    def shard_bounds(self) -> list[int]:
+        return list(self.shard_starts.tolist())
+
+    def run(self, start: int, end: int) -> tuple[Block, slice]:
+        """The shard that holds these rows, and where."""
+        shard = bisect(self.shard_bounds, start) - 1
+        return self.shard(shard), slice(start - self.shard_bounds[shard], end - self.shard_bounds[shard])
 
     def gather(self, rows: Ints) -> list[Block]:
         """`rows` ascend."""
@@ -82,7 +88,7 @@ class Index:
 
     def only(self, ids: Ints) -> "Index":
         """The index of these images alone. A few are gathered, so that a search reads no others."""
-        if len(ids) <= self._budget:
+        if len(ids) <= GATHERED_BUDGETS * self._budget:
             return Index(loose=_consolidated(self._blocks_of(ids)))
         loose = _consolidated([block[np.isin(block.ids, ids)] for block in self.loose])
         if not self.layout:
@@ -105,7 +111,9 @@ class Index:
     def blocks(self) -> Iterator[Block]:
         """Every image, a bounded number at a time."""
         if self.layout:
-            yield from (self._visible(self.layout, *ends) for ends in pairwise(self.layout.shard_starts))
+            for number, (start, end) in enumerate(pairwise(self.layout.shard_bounds)):
+                shard = self.layout.shard(number)
+                yield shard if self.hidden is None else shard[~self.hidden[start:end]]
         yield from self.loose
 
     def search(
@@ -113,18 +121,26 @@ class Index:
     ) -> Found:
         """The `k` best images. `within` a concept, it reads other cells only to fill the page."""
         wanted = k + len(leave_out)
-        blocks = list(self.blocks()) if exact else [*self._probe(rank, wanted, within), *self.loose]
-        if not blocks:
+        spans = self._probe(self.layout, rank, wanted, within, exact) if self.layout else []
+        runs = [self.layout.run(*span) for span in spans if self.layout] + [
+            (block, slice(None)) for block in self.loose
+        ]
+        if not runs:
             return Found(np.empty(0, int), np.empty(0), np.empty(0, int), 0)
-        scores, distances = map(
-            np.concatenate, zip(*(rank(block.description) for block in blocks), strict=True)
-        )
-        ids = np.concatenate([block.ids for block in blocks])
-        concepts = np.concatenate([block.description.concepts[:, 0] for block in blocks])
+        ids = np.concatenate([block.ids[rows] for block, rows in runs])
+        concepts = np.concatenate([block.description.concepts[rows] for block, rows in runs])
+        memberships = np.concatenate([block.description.memberships[rows] for block, rows in runs])
+        distances = rank.distances([block.description.points[rows] for block, rows in runs])
+        scores, read = rank.scores(concepts, memberships, distances), len(ids)
+        if self.hidden is not None and spans:
+            shown = np.ones(read, bool)
+            hidden = np.concatenate([self.hidden[start:end] for start, end in spans])
+            shown[: len(hidden)] = ~hidden
+            ids, concepts, distances, scores = ids[shown], concepts[shown], distances[shown], scores[shown]
         top = best(scores, distances, ids, wanted)
         left_out = set(leave_out.tolist())
         top = top[[image not in left_out for image in ids[top].tolist()]][:k]
-        return Found(ids[top], scores[top], concepts[top], len(ids))
+        return Found(ids[top], scores[top], concepts[top, 0], read)
 
     @property
     def _budget(self) -> int:
@@ -137,29 +153,32 @@ class Index:
             return np.diff(self.layout.cell_starts)
         return np.add.reduceat(~self.hidden, self.layout.cell_starts[:-1], dtype=int)
 
-    def _probe(self, rank: Ranker, wanted: int, within: int) -> list[Block]:
-        layout = self.layout
-        if not layout:
-            return []
-        starts, sizes = layout.cell_starts, self._cell_sizes
-        if within == NO_CONCEPT and self.size <= self._budget:
-            return [self._visible(layout, *ends) for ends in pairwise(layout.shard_starts)]
-        scores, distances = rank(layout.typical)
-        if within == NO_CONCEPT:
-            order, enough = np.lexsort((distances, -scores)), max(self._budget, 4 * wanted)
-        else:
-            elsewhere = layout.concepts[starts[:-1]] != within
-            order, enough = np.lexsort((distances, -scores, elsewhere)), max(sizes[~elsewhere].sum(), wanted)
-        chosen = order[: np.searchsorted(np.cumsum(sizes[order]), enough) + 1]
-        return [self._visible(layout, starts[cell], starts[cell + 1]) for cell in chosen[sizes[chosen] > 0]]
-
-    def _visible(self, layout: Layout, start: int, end: int) -> Block:
-        block = layout.span(start, end)
-        return (
-            block
-            if self.hidden is None or not self.hidden[start:end].any()
-            else block[~self.hidden[start:end]]
+    def _probe(
+        self, layout: Layout, rank: Ranker, wanted: int, within: int, exact: bool
+    ) -> list[tuple[int, int]]:
+        """The spans of rows to read, each within one shard."""
+        if exact or (within == NO_CONCEPT and len(layout.ids) <= self._budget):
+            return list(pairwise(layout.shard_bounds))
+        starts, sizes, typical = layout.cell_starts, self._cell_sizes, layout.typical
+        distances = rank.distances([typical.points])
+        scores, enough = (
+            rank.scores(typical.concepts, typical.memberships, distances),
+            max(self._budget, 4 * wanted),
         )
+        if within != NO_CONCEPT:
+            own = layout.concepts[starts[:-1]] == within
+            scores, enough = np.where(own, np.inf, scores), max(sizes[own].sum(), wanted)
+        # Sorting every cell would cost as much as the search, and the first few hundred nearly always do.
+        for most in 256, len(sizes):
+            order = best(scores, distances, starts, most)
+            if (reached := np.cumsum(sizes[order]))[-1] >= enough:
+                break
+        chosen = np.sort(order[: np.searchsorted(reached, enough) + 1])
+        spans: list[tuple[int, int]] = []
+        for start, end in np.c_[starts[chosen], starts[chosen + 1]][sizes[chosen] > 0].tolist():
+            follows = spans and spans[-1][1] == start and start not in layout.shard_bounds
+            spans.append((spans.pop()[0] if follows else start, end))
+        return spans
 
     def _visible_rows(self, layout: Layout, ids: Ints) -> Ints:
         rows = np.unique(_found(layout.rows_of(ids)))

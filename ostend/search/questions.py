@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ostend.arrays import Bools, Floats, Ints
-from ostend.learning.contract import NO_CONCEPT, Description, Model
+from ostend.learning.contract import NO_CONCEPT, Model
+from ostend.learning.plain import PlainNeighbours
 from ostend.search.index import Index
-from ostend.search.ranking import Block, squared_distances
+from ostend.search.ranking import Block, Ranker
 from ostend.search.refinement import Wish
 
 NEARBY = 400
@@ -71,12 +72,7 @@ def for_collection(
 
 def for_search(index: Index, wish: Wish, k: int, leave_out: Ints) -> Asked | None:
     """In turn, the image nearby that is most in doubt and the surest one of the next nearest concept."""
-    centre = wish.centre()
-
-    def by_distance(images: Description) -> tuple[Floats, Floats]:
-        distances = squared_distances(centre, images.points)
-        return -distances, distances
-
+    by_distance = Ranker(PlainNeighbours(), wish.centre().astype(np.float32), np.zeros_like(wish.rates))
     nearby = index.lookup(index.search(by_distance, max(NEARBY, 2 * k), leave_out).ids)
     if nearby is None:
         return None

@@ -1,6 +1,6 @@
 """Scores described images against a query, and picks the best."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import faiss
@@ -8,9 +8,6 @@ import numpy as np
 
 from ostend.arrays import Floats, Ints
 from ostend.learning.contract import Description, Model
-
-# From described images to their scores, and the distances that break ties between equal scores.
-Ranker = Callable[[Description], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -33,26 +30,37 @@ class Block:
         return cls(np.concatenate([p.ids for p in parts]), Description.join([p.description for p in parts]))
 
 
-def squared_distances(point: Floats, points: Floats) -> Floats:
-    """From differences, in one pass. Expanding the square would lose near rows that lie far from zero."""
-    point, points = np.ascontiguousarray(point, np.float32), np.ascontiguousarray(points, np.float32)
-    distances = np.zeros(len(points), np.float32)
-    if points.size:
-        faiss.fvec_L2sqr_ny(*map(faiss.swig_ptr, (distances, point, points)), len(point), len(points))  # type: ignore[attr-defined]
-    return distances
+@dataclass(frozen=True)
+class Ranker:
+    model: Model
+    point: Floats  # float32
+    sought: Floats  # (concepts + 1,) the query's memberships; the last is what NO_CONCEPT, -1, looks up
+
+    def distances(self, runs: Sequence[Floats]) -> Floats:
+        """Squared, to the rows of each array in turn, with no copy of them.
+
+        From differences: expanding the square would lose near rows that lie far from zero.
+        """
+        distances, done = np.zeros(sum(map(len, runs)), np.float32), 0
+        for points in runs:
+            if points.size:
+                buffers = map(
+                    faiss.swig_ptr, (distances[done:], self.point, np.ascontiguousarray(points, np.float32))
+                )
+                faiss.fvec_L2sqr_ny(*buffers, len(self.point), len(points))  # type: ignore[attr-defined]
+            done += len(points)
+        return distances
+
+    def scores(self, concepts: Ints, memberships: Floats, distances: Floats) -> Floats:
+        shared = np.einsum("ij,ij->i", self.sought.take(concepts), memberships)
+        return self.model.score(shared, distances)
 
 
 def ranker_for(model: Model, query: Description) -> Ranker:
     """The model's own ranking for the one image in `query`."""
-    sought = np.zeros(model.concept_count + 1, np.float32)  # the last is what NO_CONCEPT, -1, looks up
+    sought = np.zeros(model.concept_count + 1, np.float32)
     sought[query.concepts[0]] = query.memberships[0]
-
-    def rank(images: Description) -> tuple[Floats, Floats]:
-        shared = np.einsum("ij,ij->i", sought.take(images.concepts), images.memberships)
-        distances = squared_distances(query.points[0], images.points)
-        return model.score(shared, distances), distances
-
-    return rank
+    return Ranker(model, np.ascontiguousarray(query.points[0], np.float32), sought)
 
 
 def best(scores: Floats, distances: Floats, ids: Ints, k: int) -> Ints:

@@ -57,7 +57,7 @@ class Wish:
 
     def scores(self, shortlist: Description) -> Floats:
         """For images in the order of the rough ranking."""
-        # Far down the list the guess is taken to hold, which keeps a page of positives from lifting all alike.
+        # Far down the list the guess is taken to hold, or a page of positives would lift all alike.
         half = len(shortlist) // 2
         background = (
             shortlist.points[half :: max(1, half // BACKGROUND)]
