@@ -13,7 +13,7 @@ from ostend.storage.arrays import Damaged
 from ostend.storage.backups import arrays_in, backup_folder, copy_groups
 from ostend.storage.catalog import batches
 from ostend.storage.checking import Damage, find_damage
-from ostend.storage.groups import CANDIDATES, MODEL, THUMBNAILS, VECTORS, Group, images_served
+from ostend.storage.groups import CANDIDATES, MODEL, THUMBNAILS, TO_REDRAW, VECTORS, Group, images_served
 from ostend.storage.rounds import current_rounds
 from ostend.storage.schema.library import contents, images, vectors
 from ostend.storage.schema.models import rounds, versions
@@ -49,8 +49,10 @@ def _mark_for_encoding(store: Store, groups: Sequence[Group]) -> None:
         for group in groups:
             for some in batches(images_served(connection, group)):
                 connection.execute(update(images).where(images.c.id.in_(some)).values(stale=True))
-            if group.kind == THUMBNAILS:  # no checksum is negative, so each is drawn anew
-                connection.execute(update(contents).where(contents.c.pack == group.owner).values(look=-1))
+            if group.kind == THUMBNAILS:
+                connection.execute(
+                    update(contents).where(contents.c.pack == group.owner).values(look=TO_REDRAW)
+                )
             else:  # an image that is out of the results is encoded when it returns
                 absent = images.select().with_only_columns(images.c.id).where(~images.c.present)
                 connection.execute(

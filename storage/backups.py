@@ -130,7 +130,7 @@ def _snapshot_at(path: Path) -> Path:
         return path
     found = sorted([*path.glob(SNAPSHOTS), *path.glob(f"*/{SNAPSHOTS}")])
     if not found:
-        raise OstendError(f"There is no backup in {path}.")
+        raise OstendError(f"There is no backup in {path}. By default they lie in a collection's backups/.")
     if len({snapshot.parent for snapshot in found}) > 1:
         raise OstendError(f"{path} holds backups of several collections. Name one of its subfolders.")
     return found[-1]

@@ -99,6 +99,8 @@ class Catalog:
             raise
         except DatabaseError as error:
             cause = str(error.orig).partition("\n")[0]
+            if self.claim and type(error) is DatabaseError:  # SQLite gives no subclass for a damaged file
+                cause += ". `ostend restore-backup` makes a new collection from its backups."
             raise CatalogUnavailable(f"The catalog {self.name} cannot be used: {cause}") from error
 
 

@@ -9,6 +9,7 @@ from ostend.storage.schema.library import contents, images, packs, segments, vec
 from ostend.storage.schema.models import rounds, versions
 
 VECTORS, THUMBNAILS, CANDIDATES, MODEL = "vectors", "thumbnails", "candidates", "model version"
+TO_REDRAW = -1  # in place of a lost thumbnail's checksum, none of which is negative
 
 
 @dataclass(frozen=True)
@@ -38,5 +39,6 @@ def images_served(connection: Connection, group: Group) -> list[int]:
         return list(connection.scalars(select(vectors.c.image).where(vectors.c.segment == group.owner)))
     if group.kind == THUMBNAILS:
         shown = select(images.c.id).join(contents, contents.c.hash == images.c.content)
-        return list(connection.scalars(shown.where(contents.c.pack == group.owner)))
+        awaited = images.c.present | (contents.c.look != TO_REDRAW)  # the others are drawn when they return
+        return list(connection.scalars(shown.where(contents.c.pack == group.owner, awaited)))
     return []

@@ -79,11 +79,24 @@ def test_what_a_killed_backup_left_does_not_enter_the_next(collection, tmp_path)
 
 
 def test_backups_work_again_after_a_repair(tmp_path):
-    key = min(write_pictures(tmp_path / "photos", 6))
+    key, deleted, *_ = write_pictures(tmp_path / "photos", 12)
     collection = Collection.create(tmp_path / "c", "classic")
     collection.add(tmp_path / "photos", workers=0)
+    thumbnail = collection.thumbnail(deleted)
+    (tmp_path / deleted).rename(tmp_path / "aside")
+    collection.add(workers=0)
     destroy(collection, "thumbnails")
     destroy(collection, "vectors")
     assert collection.repair().left == []
     restored = Collection.from_backup(collection.backup().file, tmp_path / "restored")
     assert restored.thumbnail(key) == collection.thumbnail(key)
+    (tmp_path / "aside").rename(tmp_path / deleted)
+    collection.add(workers=0)
+    assert collection.thumbnail(deleted) == thumbnail
+
+
+def test_a_catalog_that_cannot_be_opened_names_the_way_back(collection):
+    collection.close()
+    (collection.path / "catalog.sqlite").write_text("overwritten by mistake")
+    with pytest.raises(OstendError, match="restore-backup"):
+        Collection.open(collection.path)
