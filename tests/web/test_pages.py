@@ -145,6 +145,14 @@ def test_an_open_tab_does_not_write_to_the_next_collection_at_its_address(collec
         eventually(tab, lambda: marks_of(collection), [({first[0]}, set())])
 
 
+def test_a_model_that_ranks_as_plain_neighbours_is_not_called_learned(visit, collection):
+    collection.withdraw(experiences=[one.id for one in collection.experiences()])
+    collection.learn(workers=0)
+    tab = visit(SEARCH)
+    expect(tab.get_by_text("Page 1 · model 3")).to_be_visible()
+    expect(tab.get_by_role("heading", name="Nearest images")).to_be_visible()
+
+
 def test_search_by_text(open_tab, tmp_path):
     weights_folder("siglip")
     for name, colour in COLOURS.items():

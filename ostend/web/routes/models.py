@@ -8,9 +8,11 @@ from typing import Literal
 
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
+from sqlalchemy import select
 from starlette.background import BackgroundTask
 
 from ostend.collection.learning import ModelVersion
+from ostend.storage.schema.models import versions
 from ostend.storage.store import read_state
 from ostend.web.access import Curator, Marker
 from ostend.web.dashboard import Dashboard, gather
@@ -24,6 +26,7 @@ router = APIRouter(tags=["Models"])
 class Pulse:
     images: int
     version: int | None
+    candidate: str | None  # "plain" while that version ranks as plain neighbours does
     generation: int  # rises with each change that a search would notice
     busy: str | None
 
@@ -42,7 +45,9 @@ def show_status(site: TheSite) -> Pulse:
     """Cheap enough to ask every few seconds."""
     with site.collection.store.catalog.read() as connection:
         state = read_state(connection)
-    return Pulse(site.browser.count(state.generation), state.live_version, state.generation, site.busy())
+        candidate = connection.scalar(select(versions.c.candidate).where(versions.c.id == state.live_version))
+    images = site.browser.count(state.generation)
+    return Pulse(images, state.live_version, candidate, state.generation, site.busy())
 
 
 @router.get("/dashboard")

@@ -3,7 +3,7 @@ import { get } from "./api.js";
 
 const EVERY_MS = 2500;
 
-export const pulse = { images: 0, version: null, generation: -1, busy: null, reachable: true };
+export const pulse = { images: 0, version: null, candidate: null, generation: -1, busy: null, reachable: true };
 
 export async function beat() {
   const before = JSON.stringify(pulse);

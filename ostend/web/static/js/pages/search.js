@@ -7,6 +7,7 @@ import { onKeys } from "../keys.js";
 import { markingGrid } from "../marking.js";
 import { saveState } from "../outbox.js";
 import { caption, conceptChip, picture } from "../pictures.js";
+import { pulse } from "../pulse.js";
 import { queryBar } from "../query-bar.js";
 import { go, link } from "../router.js";
 import { ensureName, knownName, may } from "../session.js";
@@ -80,7 +81,8 @@ export default async function search(page, parameters, signal) {
 
   function showPage() {
     const { hits, version, lesson } = inquiry.page;
-    const title = lesson ? "Which are the same kind of thing?" : version ? "Learned ranking" : "Nearest images";
+    const learned = version && !(version === pulse.version && pulse.candidate === "plain");
+    const title = lesson ? "Which are the same kind of thing?" : learned ? "Learned ranking" : "Nearest images";
     const how = matchMedia("(hover: hover)").matches ? "Click the right ones, and right-click the wrong." : "Tap the right ones.";
     const place = `Page ${inquiry.at + 1}${version ? ` · model ${version}` : ""}`;
     fill(heading, h("h2.whole", null, title), h("span.muted.whole.grow", null, place), marking && h("span.how.muted.clip", null, how));
