@@ -1,4 +1,4 @@
-"""Each pipeline as the list of its steps. `from ostend.flows import learn_flow` gives it as a Prefect flow."""
+"""Each pipeline as the list of its steps. `from ostend.flows import learn_flow` gives a Prefect flow."""
 
 from importlib import import_module
 from typing import Any

@@ -32,7 +32,7 @@ def backup(store: Store, runner: Runner, destination: str | os.PathLike[str] | N
         written = runner.stage("Back up", write_backup, store, folder)
         if written.damaged:
             raise OstendError(
-                f"The log and catalog are saved in {written.file}, but {some_of(written.damaged)} is damaged. "
+                f"The catalog is saved in {written.file}, but {some_of(written.damaged)} is damaged. "
                 "Run `ostend check --repair`, and back up again."
             )
         (folder / COVERED).write_text(digest)

@@ -164,7 +164,7 @@ def _counts(components: int | Iterable[int]) -> list[int]:
         isinstance(c, Integral) and 1 <= c <= MOST_COMPONENTS for c in counts
     ):
         raise OstendError(
-            f"components must be a whole number from 1 to {MOST_COMPONENTS:,}, or up to {MOST_COUNTS} of them, "
-            f"such as range(10, 14); not {components!r}."
+            f"components must be a whole number from 1 to {MOST_COMPONENTS:,}, or up to {MOST_COUNTS} "
+            f"of them, such as range(10, 14); not {components!r}."
         )
     return sorted({int(count) for count in counts})

@@ -15,13 +15,14 @@ def score_report(scores: Sequence[Score], history: Sequence[Score]) -> str:
     """Markdown, with the figure inside it."""
     picture = BytesIO()
     score_figure(scores, history).savefig(picture, format="png", dpi=90)
+    encoded = base64.b64encode(picture.getvalue()).decode()
     return "\n".join(
         [
             "| Method | Candidate | Consistency | Experiences |",
             "|---|---|--:|--:|",
             *(f"| {s.method} | {s.candidate} | {consistency_text(s)} | {s.experiences:,} |" for s in scores),
             "",
-            f"![Consistency of each candidate](data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()})",
+            f"![Consistency of each candidate](data:image/png;base64,{encoded})",
         ]
     )
 

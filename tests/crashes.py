@@ -1,4 +1,4 @@
-"""Jobs for a child process that kills itself at a chosen point: around a commit, or amid a write of arrays."""
+"""Jobs for a child process that kills itself at a chosen point: around a commit, or amid a write."""
 
 import itertools
 import os

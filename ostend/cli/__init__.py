@@ -1,4 +1,4 @@
-"""The `ostend` command. Each module here holds some of its verbs, and imports heavy things only inside them."""
+"""The `ostend` command. Each module holds some of its verbs, and imports heavy things only inside them."""
 
 from importlib import import_module
 from pkgutil import iter_modules

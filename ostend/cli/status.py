@@ -54,9 +54,9 @@ def _troubles(found: "Status") -> Iterator[str]:
     if library.skipped:
         yield f"{library.skipped:,} image files could not be read. `ostend add COLLECTION` lists them."
     if library.marks_without_file:
-        yield f"{library.marks_without_file:,} marks are on images whose files have gone or changed. They are kept."
+        yield f"{library.marks_without_file:,} marks are kept for images whose files have gone or changed."
     if library.pending_removals:
-        yield f"{library.pending_removals:,} images vanished at once. Their removal waits for a confirmation."
+        yield f"{library.pending_removals:,} images vanished at once. Confirm with `add --confirm-removals`."
     yield from (f"The source {source.name}: {source.trouble}" for source in library.sources if source.trouble)
     if library.coming_encoder:
         yield f"The change to the encoder {library.coming_encoder} has {library.left_to_encode:,} images to go."

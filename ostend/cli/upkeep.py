@@ -29,7 +29,7 @@ def _url_options(command: Callable[..., Any]) -> Callable[..., Any]:
         envvar="OSTEND_CATALOG_URL",
         show_envvar=True,
         metavar="URL",
-        help="postgresql://user@host/database. Others can read a command line: give a password by the variable.",
+        help="postgresql://user@host/database. Others can read a command line: keep passwords off it.",
     )
     return catalog(
         click.option("--arrays-url", metavar="URL", help="s3://bucket/prefix, or an absolute path.")(command)
@@ -67,13 +67,9 @@ def check(collection: Path, repair: bool, as_json: bool, **cluster: Any) -> None
         _print_damage("Repaired", [one for one in found if one.group not in {other.group for other in left}])
         _print_damage("Damaged", left)
         if lost:
-            click.echo(
-                f"No backup held model version {some_of(lost)}, which is now retired. Learning made up for it."
-            )
+            click.echo(f"No backup held model version {some_of(lost)}, which is now retired.")
         if left and repair:
-            click.echo(
-                "For what is left, bring its files back and repair again, or supply its vectors with --replace."
-            )
+            click.echo("Bring those files back and repair again, or supply those vectors with --replace.")
         elif left:
             click.echo("No mark is affected. Run `ostend check --repair`.")
         else:

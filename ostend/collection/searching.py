@@ -59,7 +59,7 @@ class Searching(Part):
         learned: bool = True,
         exact: bool = False,
     ) -> Hits:
-        """The `k` best images for one query: a `key`, an `image` (path, bytes, PIL or array), `vector` or `text`.
+        """The `k` best images for a `key`, an `image` (path, bytes, PIL or array), a `vector` or `text`.
 
         `positive` and `negative` are this search's marks so far. They, the query and `exclude` are left out.
         `where` filters before ranking. `learned=False` gives plain neighbours; `exact` reads every row.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from ostend.arrays import Bools, Ints
 from ostend.collection.base import key_list
@@ -15,6 +15,7 @@ from ostend.storage import log
 from ostend.storage.conditions import Where
 from ostend.storage.keys import image_ids, keys_of
 from ostend.storage.schema.log import entries
+from ostend.storage.schema.models import rounds
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class _Read:
     """The log's marks, counted by image id, up to entry `until`."""
 
     until: int
+    learned: int  # the last entry that `learn` had seen
     right: Ints
     unlearned: Bools
 
@@ -47,8 +49,10 @@ def survey(
 
 def _read_on(connection: Connection, view: View, read: _Read | None) -> _Read:
     size = int(view.labels.ids[-1]) + 1
-    read = read or _Read(0, np.zeros(size, int), np.zeros(size, bool))
-    seen, until = view.version.basis.seen if view.version else 0, read.until
+    seen = connection.scalar(select(func.max(rounds.c.seen))) or 0
+    if read is None or read.learned != seen:
+        read = _Read(0, seen, np.zeros(size, int), np.zeros(size, bool))
+    until = read.until
     right, unlearned = [], []
     newer = entries.c.id > until, entries.c.kind.in_((log.EXPERIENCE, log.MARKS))
     for until, body in connection.execute(
@@ -61,4 +65,4 @@ def _read_on(connection: Connection, view: View, read: _Read | None) -> _Read:
     def counted(images: list[int]) -> Ints:
         return np.bincount(np.array(images, int), minlength=size)[:size]
 
-    return _Read(until, read.right + counted(right), read.unlearned | (counted(unlearned) > 0))
+    return _Read(until, seen, read.right + counted(right), read.unlearned | (counted(unlearned) > 0))

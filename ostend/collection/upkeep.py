@@ -36,7 +36,7 @@ class Upkeep(Part):
             return maintain(self.store, runner)
 
     def backup(self, destination: str | os.PathLike[str] | None = None) -> Backup:
-        """To the settings' `backup_folder` by default. It copies only what is new, and is safe while in use."""
+        """To the settings' `backup_folder` by default. It copies what is new, and is safe while in use."""
         from ostend.flows.backup import backup
         from ostend.flows.runner import Runner
 
@@ -52,6 +52,6 @@ class Upkeep(Part):
         catalog_url: str | None = None,
         arrays_url: str | None = None,
     ) -> Self:
-        """A new collection at `path`, from a backup's file or the newest in a folder. `check` it afterwards."""
+        """A new collection at `path`, from a backup's file or a folder's newest. `check` it afterwards."""
         restore(backup, path, catalog_url, arrays_url)
         return cls(Store.open(path))

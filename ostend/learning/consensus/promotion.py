@@ -35,7 +35,9 @@ def choose(
     ranks, reason = _against_plain(problem, over_plain)
     # Plain neighbours may always take over from a live model that it is not known to be worse than.
     if ranks and over_live and over_live[0].errors < -MARGIN:
-        return Verdict(name, None, f"The live model stays: it orders {_count(over_live[0])} better.")
+        [rematch] = workers(_rematch, bare, rivals[1:], learned[name], fitted.state, warm_model(problem))
+        if rematch.errors < -MARGIN:
+            return Verdict(name, None, f"The live model stays: it orders {_count(rematch)} better.")
     winner = learned[name] if ranks else replace(learned[name], ranking=None)
     [model] = workers(refit, bare, [winner], fitted.state, warm_model(problem))
     return Verdict(name if ranks else PLAIN, model, reason)
@@ -45,6 +47,20 @@ def _lead(problem: Problem, rival: tuple[Model, int], challenger: Model, state: 
     model, seen = rival
     exam = unseen_exam(problem, state, seen)
     return exam.lead(exam.trials.scores(challenger), exam.trials.scores(model))
+
+
+def _rematch(
+    problem: Problem,
+    rival: tuple[Model, int],
+    challenger: ConsensusModel,
+    state: Bundle,
+    warm: ConsensusModel | None,
+) -> Lead:
+    """The live model has seen the older held-out experiences. Before it wins, so does the challenger."""
+    marks = problem.marks
+    allowed = np.isin(marks.ids, state.arrays["trained"]) | (marks.revisions <= rival[1])
+    caught_up = refit(replace(problem, marks=marks.select(allowed)), challenger, state, warm)
+    return _lead(problem, rival, caught_up, state)
 
 
 def _against_plain(problem: Problem, lead: Lead) -> tuple[bool, str]:
