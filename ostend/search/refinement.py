@@ -17,6 +17,7 @@ SHORTLIST = 500
 MOST_MARKS = 300  # the newest of each kind; the fit's cost is cubic in them
 MARK_NOISE, QUERY_NOISE, BACKGROUND_NOISE = 0.3, 0.1, 1.0
 BACKGROUND = 25
+UNPROVEN = 0.3  # the weight of concepts that have not yet ranked better than plain neighbours
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class Wish:
 
 
 def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exact: bool = False) -> Found:
+    if not _ranks_by_concepts(model):
+        wish = replace(wish, rates=UNPROVEN * wish.rates)
     rough = index.search(wish.rough_ranker(model), max(SHORTLIST, 2 * k), leave_out, exact=exact)
     shortlist = index.lookup(rough.ids)
     if shortlist is None:
@@ -84,6 +87,11 @@ def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exac
     scores = wish.scores(shortlist.description)
     top = best(scores, np.arange(len(scores), dtype=float), rough.ids, k)
     return replace(rough, ids=rough.ids[top], scores=scores[top], concepts=rough.concepts[top])
+
+
+def _ranks_by_concepts(model: Model) -> bool:
+    apart, together = model.score(np.array([0.0, 1.0]), np.zeros(2))
+    return bool(together > apart)
 
 
 def _distances(points: Floats, known: Floats) -> Floats:
