@@ -15,7 +15,7 @@ from ostend.cli.common import (
     printable,
     progress_display,
 )
-from ostend.cli.method_options import component_counts, method_options
+from ostend.cli.method_options import components_option, settings_option
 from ostend.learning.methods import METHODS
 
 if TYPE_CHECKING:
@@ -69,20 +69,8 @@ class Number(click.FloatRange):
     "a file, standard up to 64 columns and unit beyond]",
 )
 @click.option("--method", type=click.Choice(METHODS), help="[default: consensus, against plain neighbours]")
-@click.option(
-    "--components",
-    callback=component_counts,
-    metavar="COUNTS",
-    help="12, 10-13 or 8,12,16.  [default: from the data]",
-)
-@click.option(
-    "--set",
-    "options",
-    multiple=True,
-    callback=method_options,
-    metavar="NAME=VALUE",
-    help="A setting of the method.",
-)
+@components_option
+@settings_option
 @click.option("--events", type=click.IntRange(1), default=500, help="Searches, plus insertions and removals.")
 @click.option(
     "--learn-every",
@@ -218,7 +206,7 @@ def reproduce(
     print_table(
         ("figure", "holds", "claim"), [(c.figure, c.verdict, f"{c.text}: {c.measured}") for c in claims]
     )
-    click.echo(f"\nThe figures and this table: {out / 'claims.md'}")
+    click.echo("\n".join(["", *study.caveats(), f"The figures and this table: {out / 'claims.md'}"]))
 
 
 def _load(path: Path, encoder: str, scaling: "Scaling | None" = None) -> "Labelled":
@@ -256,10 +244,10 @@ def _print_outcome(outcome: "Outcome") -> None:
     rows = [[f"{one['events']:,.0f}", *(f"{value:.3f}" for value in one["by_round"])] for one in pauses]
     print_table(["events", *(f"round {number}" for number in range(len(rows[0]) - 1))], rows)
     final = outcome["precision"][:, -1]
-    click.echo(
-        f"\nPrecision and recall are those of the first 20 results. Means of {len(final)} repeats, "
-        f"whose final precision ranges from {final.min():.3f} to {final.max():.3f}."
-    )
+    click.echo("\nPrecision and recall are those of the first 20 results.")
+    if len(final) > 1:
+        spread = f"{final.min():.3f} to {final.max():.3f}"
+        click.echo(f"Means of {len(final)} repeats, whose final precision ranges from {spread}.")
 
 
 COMMANDS = [simulate, reproduce]

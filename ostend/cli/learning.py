@@ -16,7 +16,7 @@ from ostend.cli.common import (
     run_flow,
 )
 from ostend.cli.file_options import check_is_no_original
-from ostend.cli.method_options import component_counts, method_options
+from ostend.cli.method_options import components_option, settings_option
 from ostend.learning.methods import METHODS
 
 if TYPE_CHECKING:
@@ -37,20 +37,8 @@ def _print_scores(scores: Sequence["Score"]) -> None:
     type=click.Choice(METHODS),
     help="A named method competes only with itself.  [default: consensus, against the live model]",
 )
-@click.option(
-    "--components",
-    callback=component_counts,
-    metavar="COUNTS",
-    help="12, 10-13 or 8,12,16.  [default: from the data]",
-)
-@click.option(
-    "--set",
-    "options",
-    multiple=True,
-    callback=method_options,
-    metavar="NAME=VALUE",
-    help="A setting of the method. Repeat it for more.",
-)
+@components_option
+@settings_option
 @click.option("--seed", type=int, default=0)
 @click.option("--cold", is_flag=True, help="Build on no earlier model.")
 @click.option(

@@ -32,3 +32,19 @@ def method_options(_context: click.Context, _option: click.Parameter, pairs: Seq
         except ValueError:
             options[name] = text
     return options
+
+
+components_option = click.option(
+    "--components",
+    callback=component_counts,
+    metavar="COUNTS",
+    help="12, 10-13 or 8,12,16.  [default: from the data]",
+)
+settings_option = click.option(
+    "--set",
+    "options",
+    multiple=True,
+    callback=method_options,
+    metavar="NAME=VALUE",
+    help="A setting of the method. Repeat it for more.",
+)

@@ -64,12 +64,13 @@ class MemoryCollection:
             self._build_index()
 
     def search(self, row: int, k: int) -> Found:
-        """A row that is not present is a query from outside."""
+        """A row that is not present is a query from outside. With no model, every row is read."""
         rows = np.array([row])
         stored = self.index.lookup(rows)
         query = stored.description if stored else self.model.describe(self.data.vectors[rows])
         within = int(query.concepts[0, 0]) if self.model.searches_one_concept else NO_CONCEPT
-        return self.index.search(ranker_for(self.model, query), k, rows if stored else rows[:0], within)
+        leave_out = rows if stored else rows[:0]
+        return self.index.search(ranker_for(self.model, query), k, leave_out, within, exact=not self.live)
 
     def described(self, ids: Ints) -> Block:
         return Block(ids, self.model.describe(self.data.vectors[ids], ids))

@@ -12,11 +12,10 @@ from ostend.errors import OstendError
 from ostend.evaluation.labelled import Labelled
 from ostend.evaluation.measures import Checkpoint, measure
 from ostend.evaluation.memory import MemoryCollection
-from ostend.evaluation.users import PAGE, SimulatedUser, run_session
+from ostend.evaluation.users import PAGE, crowd, run_session
 from ostend.progress import Listener, Progress, ignore
 from ostend.tasks.pools import Pool
 
-USERS = 20
 LEAST_IMAGES = PAGE + 1
 
 
@@ -35,9 +34,7 @@ class Scenario:
     ratio: float = math.inf  # r: searches for each insertion or removal
     removals: float = 0.0  # the share of those changes that are removals
     queries: int = 200  # measured at each pause, from inside and again from outside
-    concept_of: tuple[int, ...] | None = (
-        None  # of each class, where users take several classes for one concept
-    )
+    concept_of: tuple[int, ...] | None = None  # of each class, where users take several for one
 
 
 @dataclass(frozen=True)
@@ -102,9 +99,7 @@ class _World:
         self.sought = (
             data.labels if scenario.concept_of is None else np.take(scenario.concept_of, data.labels)
         )
-        self.users = [
-            SimulatedUser(f"simulated-{n}", scenario.misses, scenario.false_alarms) for n in range(USERS)
-        ]
+        self.users = crowd(scenario.misses, false_alarms=scenario.false_alarms)
 
     def step(self) -> None:
         """Of two Poisson processes at rates r to 1, the next event is the first's with chance r / (r + 1)."""
@@ -130,7 +125,11 @@ class _World:
         return measure(self.collection, events, inside, outside, self.users[0])
 
     def _search(self, query: int) -> None:
-        collection, scenario, user = self.collection, self.scenario, self.users[self.rng.integers(USERS)]
+        collection, scenario, user = (
+            self.collection,
+            self.scenario,
+            self.users[self.rng.integers(len(self.users))],
+        )
         first = collection.search(query, PAGE)
         session = run_session(
             self.data.vectors, self.sought, query, user, self.rng,

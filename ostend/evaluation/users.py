@@ -1,6 +1,6 @@
 """Simulated users, who know the true classes and sometimes click the wrong way."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +23,10 @@ class SimulatedUser:
         return relevant ^ (rng.random(len(relevant)) < np.where(relevant, self.misses, self.false_alarms))
 
 
-def crowd(noise: float, size: int = 20) -> list[SimulatedUser]:
-    """Users who each flip a mark with probability `noise`."""
-    return [SimulatedUser(f"simulated-{number}", noise, noise) for number in range(1, size + 1)]
+def crowd(noise: float, size: int = 20, false_alarms: float | None = None) -> list[SimulatedUser]:
+    """Users who each flip a mark with probability `noise`, or `false_alarms` for an irrelevant image."""
+    rates = noise, noise if false_alarms is None else false_alarms
+    return [SimulatedUser(f"simulated-{number}", *rates) for number in range(1, size + 1)]
 
 
 @dataclass(frozen=True)
@@ -93,14 +94,12 @@ def simulated_log(
     seed: int = 0,
     *,
     pages: int = 2,
-    search: Callable[[int], Ints] | None = None,
 ) -> Iterator[Marked]:
-    """`count` experiences of random queries, with rows for image ids. `search(row)` gives a first page."""
+    """`count` experiences of random queries, with rows for image ids."""
     rng = np.random.default_rng(seed)
     for _ in range(count):
         query, user = int(rng.integers(len(vectors))), users[int(rng.integers(len(users)))]
-        first_page = search(query) if search else None
-        yield run_session(vectors, labels, query, user, rng, pages=pages, first_page=first_page).experience()
+        yield run_session(vectors, labels, query, user, rng, pages=pages).experience()
 
 
 def _nearest(distances: Floats, unseen: Bools) -> Ints:

@@ -77,6 +77,8 @@ def test_reproduce_draws_every_figure_of_both_papers(vectors, tmp_path):
     assert sorted(path.name for path in out.glob("*.png")) == expected
     page = (out / "claims.md").read_text()
     assert all(f"({name})" in page for name in expected)
+    assert "0.03 times as long" in page
+    assert "no sampling error" in page
     # Four classes cannot fill seven discriminants, and marks cannot help covering more images.
     assert re.search(r"cut to 7-12 \|.*\| no \|", page)
     assert re.search(r"ever marked rises \|.*\| yes \|", page)

@@ -6,7 +6,8 @@ import pytest
 from ostend import Collection
 from ostend.evaluation.labelled import Labelled, load_labelled, three_gaussians
 from ostend.evaluation.memory import MemoryCollection
-from ostend.evaluation.reproduction.study import exceeds
+from ostend.evaluation.reproduction import changing
+from ostend.evaluation.reproduction.study import Study, exceeds
 from ostend.evaluation.simulation import Scenario, run_once, simulate
 from ostend.tasks.pools import InProcess
 from tests.learning.problems import blobs, log_of
@@ -38,9 +39,9 @@ def test_the_closed_loop_raises_precision_over_plain_neighbours(method):
     assert after.jaccard > before.jaccard
 
 
-@pytest.mark.parametrize("method", ["ssem", "robust"])
-def test_the_simulated_collection_answers_as_a_stored_one_does(tmp_path, method):
-    log = log_of(VECTORS, LABELS, 15)
+@pytest.mark.parametrize(("method", "experiences"), [(None, 60), ("ssem", 15), ("robust", 15)])
+def test_the_simulated_collection_answers_as_a_stored_one_does(tmp_path, method, experiences):
+    log = log_of(VECTORS, LABELS, experiences)
     memory = MemoryCollection(DATA, np.ones(400, bool), log)
     memory.learn(method, (6,), {}, seed=0)
     with stored_collection(tmp_path, DATA, log) as collection:
@@ -62,6 +63,21 @@ def test_events_come_at_the_ratio_and_removed_images_are_not_found():
     memory.insert(300)
     memory.remove(0)
     assert sorted(memory.search(399, 400).ids) == list(range(1, 301))
+
+
+def test_the_plain_baseline_is_exact_however_large_the_collection(monkeypatch):
+    monkeypatch.setattr("ostend.search.index.EXHAUSTIVE_ROWS", 50)
+    monkeypatch.setattr("ostend.search.cells.CELL_ROWS", 30)
+    memory = MemoryCollection(DATA, np.ones(400, bool))
+    for query in range(20):
+        nearest = np.argsort(np.square(VECTORS - VECTORS[query]).sum(axis=1))[1:21]
+        assert memory.search(query, 20).ids.tolist() == nearest.tolist()
+
+
+def test_outside_queries_are_judged_before_a_small_set_runs_out_of_them():
+    few = Labelled.of(DATA.keys[:36], VECTORS[:36], LABELS[:36], "none")
+    ratios, *_ = changing.insertions(Study(InProcess(), repeats=1, scale=0.2, queries=3), few)
+    assert "nan" not in ratios.claims[1].measured
 
 
 def test_a_seed_repeats_and_another_differs():

@@ -19,7 +19,7 @@ EXPERIMENTS: dict[str, Callable[[Study, Labelled], Iterator[Finding]]] = {
 def reproduce(study: Study, experiments: Mapping[str, Labelled | None], folder: Path) -> list[Claim]:
     """Runs each experiment on its data, or on the three Gaussians, and writes its results when it ends."""
     claims: list[Claim] = []
-    page = ["# The papers' claims", ""]
+    page = ["# The papers' claims", "", *study.caveats(), ""]
     for name, data in experiments.items():
         for finding in EXPERIMENTS[name](study, data or three_gaussians(study.seed)):
             finding.figure.savefig(folder / f"{finding.name}.png")

@@ -108,8 +108,12 @@ def selection(study: Study, data: Labelled) -> Iterator[Finding]:
 
 
 def _outside_queries(figure: str, outcome: Outcome) -> Claim:
-    """Against plain neighbours at the same moment, since insertions by themselves raise precision."""
+    """Against plain neighbours at the same moment, since insertions by themselves raise precision.
+
+    A small set runs out of outside images, so that moment is the last at which every repeat had some.
+    """
+    last = np.flatnonzero(~np.isnan(outcome.mean("outside_precision")))[-1]
     text = "Outside queries improve, at r = 16 (final precision, against plain neighbours)"
     return higher(
-        figure, text, outcome["outside_precision"][:, -1], outcome["plain_outside_precision"][:, -1]
+        figure, text, outcome["outside_precision"][:, last], outcome["plain_outside_precision"][:, last]
     )

@@ -25,6 +25,15 @@ class Study:
     seed: int = 0
     progress: Listener = ignore
 
+    def caveats(self) -> list[str]:
+        """What keeps this study's verdicts from being a test of the claims."""
+        caveats = []
+        if self.scale != 1:
+            caveats.append(f"The runs are {self.scale:g} times as long as those that the claims speak of.")
+        if self.repeats == 1:
+            caveats.append("One repeat shows no sampling error, so any gain passes.")
+        return caveats
+
     def pauses(self, *events: int) -> tuple[int, ...]:
         """Scaled, and still distinct."""
         places = np.arange(len(events))
