@@ -4,13 +4,16 @@ BIN = .venv/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 IMAGES =
 EMBEDDINGS =
+# Not every shell expands a ~ after the = of an argument.
+FOLDER = images="$(IMAGES)"; case "$$images" in "~/"*) images="$$HOME/$${images\#??}";; esac
 
 demo: .venv/installed
-	images="$(IMAGES)"; $(BIN)/ostend demo $${images:+"$$images"}
+	$(FOLDER); $(BIN)/ostend demo $${images:+"$$images"}
 
 serve: .venv/installed
-	images="$(IMAGES)"; if [ -n "$$images" ]; then \
-		$(BIN)/ostend serve "out/$$(basename "$$images").ostend" --add "$$images"; \
+	$(FOLDER); if [ -n "$$images" ]; then \
+		folder=$$(cd "$$images" && pwd -P) && \
+		$(BIN)/ostend serve "out/$${folder##*/}-$$(printf %s "$$folder" | cksum | cut -d' ' -f1).ostend" --add "$$folder"; \
 	else \
 		{ [ -f out/demo.png ] || $(BIN)/ostend demo; } && $(BIN)/ostend serve out/demo.ostend; \
 	fi

@@ -109,6 +109,7 @@ def within_a_search(data: Labelled, count: int, seed: int) -> Lines:
     against = ", ".join(f"{peers[name][page]:.3f} ({name})" for page, name in enumerate(best))
     for case, log in ("an empty log", []), ("the log", world.log(count, USERS, seed)):
         with world.collection(log) as collection:
+            collection.learn()  # as a schedule does, also before anyone has marked
             yield (
                 f"Precision of pages 2 and 3, with {case}",
                 "{:.3f}, {:.3f}".format(*later_pages(pager(collection))),

@@ -56,7 +56,7 @@ def _troubles(found: "Status") -> Iterator[str]:
     if library.marks_without_file:
         yield f"{library.marks_without_file:,} marks are kept for images whose files have gone or changed."
     if library.pending_removals:
-        yield f"{library.pending_removals:,} images vanished at once. Confirm with `add --confirm-removals`."
+        yield f"{library.pending_removals:,} images vanished at once. See `add --confirm-removals`."
     yield from (f"The source {source.name}: {source.trouble}" for source in library.sources if source.trouble)
     if library.coming_encoder:
         yield f"The change to the encoder {library.coming_encoder} has {library.left_to_encode:,} images to go."

@@ -13,6 +13,9 @@ from ostend.learning.contract import Model, Problem, Round, Verdict, Workers
 from ostend.learning.plain import PlainNeighbours
 
 TIE = 0.003  # of consistency: closer than this, the usual settings win
+# Held-out experiences, and the standard errors of lead that they must show. A fit to a young log is often
+# worse than plain neighbours. One to a mature log hardly ever is, yet sparse marks show little of its gain.
+MARGIN_OVER_PLAIN = (10, 40), (2.2, 1.0)
 
 
 def unseen_exam(problem: Problem, state: Bundle, after: int = -1) -> Exam:
@@ -67,7 +70,7 @@ def _against_plain(problem: Problem, lead: Lead) -> tuple[bool, str]:
     """Whether what was learned should rank, and why."""
     live = problem.live.model if problem.live else None
     holding = isinstance(live, ConsensusModel) and live.ranking is not None
-    if lead.errors > (0 if holding else MARGIN):
+    if lead.errors > (0 if holding else np.interp(lead.experiences, *MARGIN_OVER_PLAIN)):
         return True, f"It orders {_count(lead)} better than plain neighbours do, by {lead.mean:.3f}."
     if lead.errors > -MARGIN and any(len(ruling.members) for ruling in problem.rulings):
         return (
