@@ -10,6 +10,7 @@ import httpx
 from prefect import task
 from prefect.artifacts import create_markdown_artifact, create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 
 from ostend.flows.runner import Runner
@@ -40,7 +41,16 @@ class TrackedRunner(Runner):
             results.append(Runner.stage(self, name, step, *args, **kwargs))
 
         results: list[T] = []
-        tracked()
+        try:
+            tracked()
+        except Exception as error:
+            # A signal that arrives while Prefect sets the task up makes its clean-up fail in turn.
+            cause = error.__context__
+            while isinstance(cause, Exception):
+                cause = cause.__context__
+            if isinstance(cause, KeyboardInterrupt | SystemExit | TerminationSignal):
+                raise cause from None
+            raise
         return results[0]
 
     def pool(self, small: bool, threads: int = 1) -> Pool:

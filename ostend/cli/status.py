@@ -59,7 +59,7 @@ def _troubles(found: "Status") -> Iterator[str]:
         yield f"{library.pending_removals:,} images vanished at once. See `add --confirm-removals`."
     yield from (f"The source {source.name}: {source.trouble}" for source in library.sources if source.trouble)
     if library.coming_encoder:
-        yield f"The change to the encoder {library.coming_encoder} has {library.left_to_encode:,} images to go."
+        yield f"The change to {library.coming_encoder} has {library.left_to_encode:,} images to go."
     last_of_each = {run.flow: run for run in reversed(found.runs)}
     for run in last_of_each.values():
         when = f"{run.started.astimezone():%Y-%m-%d %H:%M}"

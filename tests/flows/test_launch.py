@@ -26,7 +26,8 @@ def test_ctrl_c_in_mid_run_leaves_no_process_and_no_lease(collection, own_prefec
         started = family(command)
         assert member(command, "service.server")
         os.killpg(command.pid, signal.SIGINT)  # as a terminal does
-        assert command.wait(300) == 1
+        # CPython ends by the signal itself if that arrived inside an exec(), even once it has been handled.
+        assert command.wait(300) in (1, -signal.SIGINT)
         wait_until(lambda: not alive(started))
     assert log.read_text().strip() == "Aborted!"
     assert "stopped before its end" in collection.status().runs[0].error

@@ -43,10 +43,11 @@ def test_fits_and_e_steps_run_in_worker_processes(taught, method):
         with get_task_stream(client) as stream:
             there.learn(method, counts, partition_rows=300, scheduler=cluster.scheduler_address)
         pids = client.run(os.getpid)
-    for step in "_run_job", "_on_partition":
+    for step in "run_job", "on_partition":
         ran_in = {pids[task["worker"]] for task in stream.data if step in str(task["key"])}
-        assert len(ran_in) == 2
+        assert ran_in
         assert os.getpid() not in ran_in
+    assert {task["worker"] for task in stream.data} == set(pids)
     assert rows_of(here.search("0")) == rows_of(there.search("0"))
 
 

@@ -93,7 +93,7 @@ def test_the_batch_script_resumes_after_its_time_limit(tmp_path, prefect_server,
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     collection, photos = Collection.create(tmp_path / "c", "classic"), fill(tmp_path / "photos", range(20))
     collection.add(photos)
-    fill(photos, range(20, 40))
+    fill(photos, range(20, 600))
     output = tmp_path / "output"
 
     def held():
@@ -105,7 +105,8 @@ def test_the_batch_script_resumes_after_its_time_limit(tmp_path, prefect_server,
 
     options = "--parsable", "--cpus-per-task=1", f"--output={output}", f"--error={tmp_path / 'errors'}"
     job = slurm_says("sbatch", *options, SCRIPT, collection.path, photos)
-    wait_until(lambda: "ingest" in held())
+    wait_until(lambda: collection.status().runs[0].state == "running")
+    assert "ingest" in held()
     slurm_says("scancel", "--batch", "--signal=USR1", job)  # what SLURM sends as the limit nears
     wait_until(lambda: state() == "PENDING")
     assert not held()
@@ -114,6 +115,6 @@ def test_the_batch_script_resumes_after_its_time_limit(tmp_path, prefect_server,
     slurm_says("scontrol", "update", f"JobId={job}", "StartTime=now")
     wait_until(lambda: state() in ("COMPLETED", "FAILED"))
     assert state() == "COMPLETED", (tmp_path / "errors").read_text()
-    assert len(collection) == 40
+    assert len(collection) == 600
     assert collection.status().model.version == 1
     assert json.JSONDecoder().raw_decode(output.read_text())[0]["skipped"] == []
