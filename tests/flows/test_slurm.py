@@ -93,7 +93,7 @@ def test_the_batch_script_resumes_after_its_time_limit(tmp_path, prefect_server,
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     collection, photos = Collection.create(tmp_path / "c", "classic"), fill(tmp_path / "photos", range(20))
     collection.add(photos)
-    fill(photos, range(20, 600))
+    fill(photos, range(20, 1500))
     output = tmp_path / "output"
 
     def held():
@@ -112,9 +112,10 @@ def test_the_batch_script_resumes_after_its_time_limit(tmp_path, prefect_server,
     assert not held()
     assert "stopped before its end" in collection.status().runs[0].error
 
-    slurm_says("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # Not at once: SLURM fails a job that starts again right after its requeue.
+    slurm_says("scontrol", "update", f"JobId={job}", "StartTime=now+3")
     wait_until(lambda: state() in ("COMPLETED", "FAILED"))
     assert state() == "COMPLETED", (tmp_path / "errors").read_text()
-    assert len(collection) == 600
+    assert len(collection) == 1500
     assert collection.status().model.version == 1
     assert json.JSONDecoder().raw_decode(output.read_text())[0]["skipped"] == []
