@@ -23,6 +23,7 @@ def results(real: Labelled, images: int, home: Path) -> Iterator[Result]:
         index = blends.faiss_index()
         collections.append(learning.fill(home / f"{count}.ostend", blends, index, count // 50))
         costs.append(learning.learn_apart(collections[-1].path))
+        print(f"Learned {count:,} images: {costs[-1]}", flush=True)
     small, _, large = collections
     table, lance_seconds = searching.build_lancedb(blends, home / "lance")
     full = costs[-1].seconds
