@@ -75,8 +75,23 @@ def exit_on_sigterm() -> Iterator[None]:
         signal.signal(number, lambda *_: None)  # a second one must not cut the clean-up short
         sys.exit(128 + number)
 
-    before = signal.signal(signal.SIGTERM, leave)
+    def send_again(lost: Any) -> None:
+        """Python drops what is raised in a finaliser, or in Dask's callback for garbage collections."""
+        number = getattr(lost.exc_value, "signal", None)  # Prefect's own error for SIGTERM has one
+        if isinstance(lost.exc_value, KeyboardInterrupt):
+            number = signal.SIGINT
+        elif isinstance(lost.exc_value, SystemExit) and lost.exc_value.code == 128 + signal.SIGTERM:
+            number = signal.SIGTERM
+            signal.signal(number, leave)
+        if number:
+            threading.Timer(0.05, signal.pthread_kill, (threading.get_ident(), number)).start()
+        else:
+            hook(lost)
+
+    before, hook = signal.signal(signal.SIGTERM, leave), sys.unraisablehook
+    sys.unraisablehook = send_again
     try:
         yield
     finally:
+        sys.unraisablehook = hook
         signal.signal(signal.SIGTERM, before)

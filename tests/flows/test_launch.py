@@ -2,10 +2,12 @@
 
 import os
 import signal
+import time
 
 import pytest
 from sqlalchemy import select
 
+from ostend.flows.launch import exit_on_sigterm
 from ostend.storage.schema.base import leases
 from tests.clusters import blobs, collection_of, teach
 from tests.processes import OSTEND, alive, family, member, ostend, running, wait_until
@@ -17,6 +19,16 @@ def collection(tmp_path):
     collection = collection_of(tmp_path / "c", vectors)
     teach(collection, labels, 10)
     return collection
+
+
+def test_a_signal_that_arrives_in_a_finaliser_is_not_lost():
+    class Unlucky:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(SystemExit, match="143"), exit_on_sigterm():
+        Unlucky()
+        time.sleep(60)
 
 
 def test_ctrl_c_in_mid_run_leaves_no_process_and_no_lease(collection, own_prefect_home, tmp_path):
