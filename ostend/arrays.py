@@ -1,4 +1,4 @@
-"""Names for the array types that the layers pass to each other."""
+"""The array types that the layers pass to each other, and finding ids in them."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,3 +17,11 @@ class Bundle:
 
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
+
+
+def find_sorted(sorted_ids: Ints, wanted: Ints) -> tuple[Bools, Ints]:
+    """Which of `wanted` are among `sorted_ids`, and where those are."""
+    at = np.searchsorted(sorted_ids, wanted)
+    found = at < len(sorted_ids)
+    found[found] = sorted_ids[at[found]] == wanted[found]
+    return found, at[found]

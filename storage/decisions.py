@@ -21,7 +21,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from sqlalchemy import Connection, Engine
 
-from ostend.arrays import Bools, Ints
+from ostend.arrays import Ints, find_sorted
 from ostend.learning.contract import NO_CONCEPT
 from ostend.learning.marks import Ruling
 from ostend.storage import log
@@ -34,14 +34,6 @@ IMAGE_LISTS = "members", "excluded", "examples", "moved"
 def name_key(name: str) -> str:
     """Names that differ only in letter case or spacing are one name."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
-def locate(sorted_ids: Ints, wanted: Ints) -> tuple[Bools, Ints]:
-    """Which of `wanted` are among `sorted_ids`, and where those are."""
-    at = np.searchsorted(sorted_ids, wanted)
-    found = at < len(sorted_ids)
-    found[found] = sorted_ids[at[found]] == wanted[found]
-    return found, at[found]
 
 
 @dataclass
@@ -93,11 +85,11 @@ class Decisions:
         # Until a fit has taken up a concept, the images that it was given stand in for the model.
         for parent, child, moved in self.splits:
             if child not in modelled:
-                result[(result == self.current(parent)) & locate(moved, images)[0]] = self.current(child)
-        found, at = locate(self._examples[0], images)
+                result[(result == self.current(parent)) & find_sorted(moved, images)[0]] = self.current(child)
+        found, at = find_sorted(self._examples[0], images)
         waiting = ~np.isin(self._examples[2][at], list(modelled))
         result[np.flatnonzero(found)[waiting]] = self._examples[1][at[waiting]]
-        for row in np.flatnonzero(locate(self._excluded_images, images)[0]):
+        for row in np.flatnonzero(find_sorted(self._excluded_images, images)[0]):
             if self.is_excluded(images[row], result[row]):
                 result[row] = NO_CONCEPT
         placed, entries = self.placed(images)
@@ -105,7 +97,7 @@ class Decisions:
 
     def placed(self, images: Ints) -> Ints:
         """(2, n) the concept that a person put each image into, and the entry that did; 0 where none."""
-        found, at = locate(self._members[0], images)
+        found, at = find_sorted(self._members[0], images)
         result = np.zeros((2, len(images)), np.int64)
         result[:, found] = self._members[1:, at]
         return result
@@ -125,7 +117,7 @@ class Decisions:
 
     def follow_merges(self, concepts: Ints) -> Ints:
         result = concepts.copy()
-        found, at = locate(self._merged[0], concepts)
+        found, at = find_sorted(self._merged[0], concepts)
         result[found] = self._merged[1][at]
         return result
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sqlalchemy import Connection
 
-from ostend.arrays import Bools, Floats, Ints
+from ostend.arrays import Bools, Floats, Ints, find_sorted
 from ostend.collection.base import Part
 from ostend.collection.entries import as_datetime, whole_number
 from ostend.collection.tallies import Tally
 from ostend.errors import OstendError, some_of
 from ostend.learning.contract import NO_CONCEPT, OUTLIER
 from ostend.storage import decisions as kinds
-from ostend.storage.decisions import Decisions, locate, name_key, read_decisions
+from ostend.storage.decisions import Decisions, name_key, read_decisions
 from ostend.storage.experiences import read_experiences
 from ostend.storage.keys import image_ids, keys_of
 
@@ -84,7 +84,7 @@ class Labelling:
         return current
 
     def rows_of(self, connection: Connection, keys: list[str]) -> Ints:
-        found, rows = locate(self.ids, np.array(image_ids(connection, keys), np.int64))
+        found, rows = find_sorted(self.ids, np.array(image_ids(connection, keys), np.int64))
         if not found.all():
             gone = [key for key, present in zip(keys, found, strict=True) if not present]
             raise OstendError(f"The image {some_of(gone)} has been removed, or has no vector.")
@@ -92,7 +92,7 @@ class Labelling:
 
     def concepts_of(self, images: Ints) -> Ints:
         """NO_CONCEPT also for an image that is gone."""
-        found, rows = locate(self.ids, images)
+        found, rows = find_sorted(self.ids, images)
         concepts = np.full(len(images), NO_CONCEPT)
         concepts[found] = self.concepts[rows]
         return concepts

@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection
 
-from ostend.arrays import Ints
+from ostend.arrays import Ints, find_sorted
 from ostend.collection.base import key_list
 from ostend.collection.concepts import Audit
 from ostend.collection.deciding import Change, Deciding, anchored
@@ -18,7 +18,7 @@ from ostend.errors import OstendError
 from ostend.learning.contract import NO_CONCEPT, OUTLIER
 from ostend.learning.marks import NO_IMAGE
 from ostend.storage import log
-from ostend.storage.decisions import AUDIT, locate
+from ostend.storage.decisions import AUDIT
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _disputes(labelling: Labelling, tally: Tally, about: Ints) -> Ints:
     right, wrong = (np.bincount(pairs[side], minlength=len(first)) for side in (marks.right, ~marks.right))
     minority = np.minimum(right, wrong)
     disputes = first[np.lexsort((right + wrong, -minority))[: np.count_nonzero(minority)]]
-    present, rows = locate(labelling.ids, marks.images[disputes])
+    present, rows = find_sorted(labelling.ids, marks.images[disputes])
     disputes = disputes[present][~labelling.decided[rows]]
     ruled_out = [
         decisions.is_excluded(image, subject)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ostend.arrays import Ints
+from ostend.arrays import Ints, find_sorted
 from ostend.learning.contract import NO_CONCEPT
 from ostend.learning.marks import Ruling
 
@@ -48,6 +48,5 @@ def inherit_ids(count: int, new: Labels, earlier: Labels | None, rulings: Sequen
 def _spread(count: int, labels: Labels, images: Ints) -> Ints:
     """(count,) how many of `images` each concept holds."""
     ids, concepts = labels
-    at = np.minimum(np.searchsorted(ids, images), len(ids) - 1)
-    held = concepts[at[ids[at] == images]]
+    held = concepts[find_sorted(ids, images)[1]]
     return np.bincount(held[held != NO_CONCEPT], minlength=count)

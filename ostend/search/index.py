@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ostend.arrays import Bools, Floats, Ints
+from ostend.arrays import Bools, Floats, Ints, find_sorted
 from ostend.learning.contract import NO_CONCEPT, Description
 from ostend.search.ranking import Block, Ranker, best
 
@@ -186,10 +186,7 @@ class Index:
 
     def _blocks_of(self, ids: Ints) -> list[Block]:
         blocks = self.layout.gather(self._visible_rows(self.layout, ids)) if self.layout else []
-        for block in self.loose:
-            at = np.minimum(np.searchsorted(block.ids, ids), len(block) - 1)
-            blocks.append(block[np.unique(at[block.ids[at] == ids])])
-        return blocks
+        return blocks + [block[np.unique(find_sorted(block.ids, ids)[1])] for block in self.loose]
 
 
 def _found(rows: Ints) -> Ints:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ostend.arrays import Bundle, Floats, Ints
+from ostend.arrays import Bundle, Floats, Ints, find_sorted
 from ostend.learning.consensus.appearance import Appearance, Projection, blocks, likeliest
 from ostend.learning.contract import NO_CONCEPT, Description
 from ostend.mixture.parameters import softmax
@@ -72,9 +72,7 @@ class ConsensusModel:
         typical, deviation = self.outlook.remoteness
         strange = (remoteness(near, distances) - typical) / deviation
         if ids is not None and len(self.known.ids):
-            places = np.searchsorted(self.known.ids, ids).clip(max=len(self.known.ids) - 1)
-            rows = self.known.ids[places] == ids
-            places = places[rows]
+            rows, places = find_sorted(self.known.ids, ids)
             concepts[rows], memberships[rows] = self.known.concepts[places], self.known.memberships[places]
             strange[rows] -= np.maximum(strange[rows], 0) * self.known.vouched[places]
         # Lying between two regions that nobody has searched is no cause for doubt.
