@@ -5,7 +5,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from ostend import Collection
 from tests.shared_data import skip_outside_ci
-from tests.web.sites import serving, teach
+from tests.web.sites import TOKEN, serving, teach
 
 PATIENCE_MS = 30_000
 
@@ -68,3 +68,8 @@ def open_tab(browser):
     for context in contexts:
         context.close()
     assert not troubles
+
+
+@pytest.fixture
+def visit(site, open_tab):
+    return lambda page, name="ana", **device: open_tab(f"{site.url}?token={TOKEN}#/{page}", name, **device)
