@@ -1,14 +1,22 @@
 """Experiences, put together from the log entries that began and added to them."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection
+import numpy as np
+from sqlalchemy import Connection, select
 
+from ostend.arrays import Ints
 from ostend.storage import log
+from ostend.storage.bulk import integers, integers_by
+from ostend.storage.catalog import batches
+from ostend.storage.schema.log import entries
+
+READ_AT_ONCE = 2_000
 
 
-@dataclass
+@dataclass(slots=True)
 class Recorded:
     """One experience as it stands, in image ids."""
 
@@ -21,34 +29,59 @@ class Recorded:
     vector: list[float] | None  # of an outside query, as the encoder with the id `encoder` gave it
     encoder: int | None
     version: int | None  # the model that ranked its first page
-    marks: dict[int, bool] = field(default_factory=dict)
+    positive: list[int] = field(default_factory=list)
+    negative: list[int] = field(default_factory=list)
     shown: list[int] = field(default_factory=list)  # as results, in the order of their ranks
     questions: list[int] = field(default_factory=list)
 
+    @property
+    def marks(self) -> dict[int, bool]:
+        return dict.fromkeys(self.positive, True) | dict.fromkeys(self.negative, False)
+
     def marked(self, right: bool) -> list[int]:
-        return [image for image, mark in self.marks.items() if mark is right]
+        return self.positive if right else self.negative
 
 
 def read_experiences(connection: Connection, until: int | None = None) -> list[Recorded]:
     """Those that stand, in order. A later mark on an image replaces an earlier one."""
-    entries = log.read(connection, (log.EXPERIENCE, log.MARKS, log.UNDO), until)
-    return _assemble(entries, log.retractions(connection, until))
+    return [one for some in in_batches(connection, begun(connection, until), until) for one in some]
 
 
 def read_experience(connection: Connection, experience: int) -> Recorded | None:
-    entries = [*log.by_id(connection, [experience]).values()]
-    if entries:
-        entries += log.aimed_at(connection, experience)
-    return next(iter(_assemble(entries, log.retractions(connection))), None)
+    return next(iter(_assemble(*log.with_sequels(connection, [experience]))), None)
 
 
-def _assemble(entries: list[log.Entry], retractions: log.Retractions) -> list[Recorded]:
+def in_batches(connection: Connection, ids: Ints, until: int | None = None) -> Iterator[list[Recorded]]:
+    """Those of `ids`, which ascend, that stand. A whole log would not fit in memory as Python's objects."""
+    for some in batches(ids.tolist(), READ_AT_ONCE):
+        yield _assemble(*log.with_sequels(connection, some, until))
+
+
+def begun(connection: Connection, until: int | None = None) -> Ints:
+    """The ids of all experiences, whether they stand or not."""
+    ids = np.sort(integers(connection, select(entries.c.id).where(entries.c.kind == log.EXPERIENCE))[0])
+    return ids if until is None else ids[ids <= until]
+
+
+def standing_ids(connection: Connection) -> dict[str, Ints]:
+    """The experiences that stand, by user, found without reading any. Each user's are in no order."""
+    retractions = log.retractions(connection)
+    cancelled = np.fromiter(retractions.cancelled, np.int64)
+    heads = select(entries.c.user, entries.c.id).where(entries.c.kind == log.EXPERIENCE)
+    found = {}
+    for user, ids in integers_by(connection, heads).items():
+        ids = ids[ids > retractions.withdrawn_until.get(user, 0)]
+        found[user] = ids[~np.isin(ids, cancelled)] if len(cancelled) else ids
+    return {user: ids for user, ids in found.items() if len(ids)}
+
+
+def _assemble(in_order: Sequence[log.Entry], retractions: log.Retractions) -> list[Recorded]:
     found = []
     owners: dict[int | None, Recorded] = {}
-    for entry in entries:
+    for entry in in_order:
         body, stands = entry.body, retractions.spare(entry)
         if entry.kind == log.EXPERIENCE and stands:
-            known: list[Any] = [body.get(name) for name in ("query", "text", "vector", "encoder", "version")]
+            known: Any = map(body.get, ("query", "text", "vector", "encoder", "version"))
             found.append(Recorded(entry.id, entry.id, entry.user, entry.time, *known))
             owners[entry.id] = found[-1]
         experience = owners.get(entry.target or entry.id)
@@ -62,11 +95,21 @@ def _assemble(entries: list[log.Entry], retractions: log.Retractions) -> list[Re
 
 
 def _add_marks(experience: Recorded, body: dict[str, Any]) -> None:
-    right = dict.fromkeys(body.get("positive", ()), True)
-    wrong = dict.fromkeys(body.get("negative", ()), False)
-    experience.marks |= right | wrong
-    # Two copies of one file can get opposite marks, which together say nothing.
-    for image in *body.get("cleared", ()), *(right.keys() & wrong.keys()):
-        experience.marks.pop(image, None)
+    right, wrong = body.get("positive", ()), body.get("negative", ())
+    cleared, touched = body.get("cleared", ()), {*right, *wrong}
+    if (
+        not cleared
+        and len(touched) == len(right) + len(wrong)
+        and touched.isdisjoint(experience.positive + experience.negative)
+    ):
+        experience.positive += right
+        experience.negative += wrong
+    else:
+        marks = experience.marks | dict.fromkeys(right, True) | dict.fromkeys(wrong, False)
+        # Two copies of one file can get opposite marks, which together say nothing.
+        for image in *cleared, *set(right).intersection(wrong):
+            marks.pop(image, None)
+        experience.positive = [image for image, mark in marks.items() if mark]
+        experience.negative = [image for image, mark in marks.items() if not mark]
     experience.shown += body.get("shown", ())
     experience.questions += body.get("questions", ())

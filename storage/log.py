@@ -5,9 +5,10 @@ import json
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter, itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Result, Select, Text, bindparam, cast, func, insert, select
 
 from ostend.storage.catalog import batches
 from ostend.storage.schema.log import entries
@@ -18,6 +19,12 @@ MARKS = "marks"  # positive, negative, cleared, shown, questions: more of the ex
 WITHDRAW = "withdraw"  # user (all of their earlier entries), or experiences
 UNDO = "undo"  # cancels the entry in `target`
 IMAGE_LISTS = "positive", "negative", "cleared", "shown", "questions"
+
+# Bodies come as text, to be parsed all at once.
+_ENTRIES = select(*entries.c["id", "kind", "user", "target", "token", "time"], cast(entries.c.body, Text))
+_WITH_ID = _ENTRIES.where(entries.c.id.in_(bindparam("some")))
+_AIMED_AT = _ENTRIES.where(entries.c.target.in_(bindparam("some")))
+_WITHDRAWALS = _ENTRIES.where(entries.c.kind == WITHDRAW)
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ def read(
     connection: Connection, kinds: Collection[str] | None = None, until: int | None = None
 ) -> list[Entry]:
     """Entries in order, whether they stand or not."""
-    return _select(connection, *_among(kinds, until))
+    return _entries(connection.execute(_ENTRIES.where(*_among(kinds, until))))
 
 
 def _among(kinds: Collection[str] | None, until: int | None) -> list[ColumnElement[bool]]:
@@ -80,20 +87,25 @@ def _among(kinds: Collection[str] | None, until: int | None) -> list[ColumnEleme
 
 
 def by_id(connection: Connection, ids: Sequence[int]) -> dict[int, Entry]:
-    possible = [id_ for id_ in ids if 0 < id_ < 2**63]
-    return {e.id: e for some in batches(possible) for e in _select(connection, entries.c.id.in_(some))}
+    return {entry.id: entry for entry in _having(connection, _WITH_ID, ids)}
 
 
 def aimed_at(connection: Connection, target: int) -> list[Entry]:
-    return _select(connection, entries.c.target == target)
+    return _having(connection, _AIMED_AT, [target])
 
 
-def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Entry]:
-    columns = entries.c["kind", "user", "body", "target", "token", "time", "id"]
-    rows = connection.execute(select(*columns).where(*conditions).order_by(entries.c.id))
+def _having(connection: Connection, query: Select, ids: Sequence[int]) -> list[Entry]:
+    possible = [id_ for id_ in ids if 0 < id_ < 2**63]
+    return [e for some in batches(possible) for e in _entries(connection.execute(query, {"some": some}))]
+
+
+def _entries(result: Result) -> list[Entry]:
+    """In order. Sorted here, since SQLite would rather read the whole log than sort a few entries."""
+    rows = sorted(result.all(), key=itemgetter(0))
+    bodies = json.loads(f"[{','.join([row[-1] for row in rows])}]")
     return [
-        Entry(kind, user, body, target, token, at, id=id_)
-        for kind, user, body, target, token, at, id_ in rows
+        Entry(kind, user, body, target, token, at, None, id_)
+        for (id_, kind, user, target, token, at, _), body in zip(rows, bodies, strict=True)
     ]
 
 
@@ -123,6 +135,22 @@ class Retractions:
 
 def retractions(connection: Connection, until: int | None = None) -> Retractions:
     return Retractions.of(read(connection, (WITHDRAW, UNDO), until))
+
+
+def with_sequels(
+    connection: Connection, ids: Sequence[int], until: int | None = None
+) -> tuple[list[Entry], Retractions]:
+    """These entries and all that add to or undo them, in order, with the retractions that bear on those.
+
+    Withdrawals and their sequels are among the entries. The cost does not grow with the rest of the log.
+    """
+    found: dict[int, Entry] = {}
+    further = _having(connection, _WITH_ID, ids) + _entries(connection.execute(_WITHDRAWALS))
+    while further := [e for e in further if e.id not in found and (until is None or e.id <= until)]:
+        found |= {entry.id: entry for entry in further}
+        further = _having(connection, _AIMED_AT, [entry.id for entry in further])
+    in_order = sorted(found.values(), key=attrgetter("id"))
+    return in_order, Retractions.of([entry for entry in in_order if entry.kind in (WITHDRAW, UNDO)])
 
 
 def standing(connection: Connection, kinds: Collection[str], until: int | None = None) -> list[Entry]:
