@@ -9,8 +9,6 @@ from ostend.arrays import Floats
 from ostend.collection.base import key_list
 from ostend.collection.sources import Sources
 from ostend.errors import OstendError, some_of
-from ostend.flows.reindex import reindex
-from ostend.flows.runner import Runner
 from ostend.readers.text import FilePath
 from ostend.readers.vectors import Supply, blocks_of, read_vectors
 from ostend.storage.images import count_present, present_keys, set_removed
@@ -70,6 +68,9 @@ class Library(Sources):
 
     def add_supply(self, given: Supply, replace: bool = False) -> int:
         """`add_vectors` for vectors that come block by block."""
+        from ostend.flows.reindex import reindex
+        from ostend.flows.runner import Runner
+
         added = supply(self.store, given.keys, given.blocks, replace)
         with Runner() as runner:
             reindex(self.store, runner)

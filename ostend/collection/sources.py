@@ -2,14 +2,11 @@
 
 import logging
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ostend.collection.base import Part, key_list
 from ostend.encoders import spec_for
 from ostend.errors import OstendError
-from ostend.flows.ingest import Report, ingest
-from ostend.flows.reencode import Change, reencode
-from ostend.flows.runner import Runner
 from ostend.images.sources import location_of
 from ostend.progress import Listener, ignore
 from ostend.readers.text import FilePath
@@ -22,6 +19,10 @@ from ostend.storage.scans import forget_source
 from ostend.storage.sources import check_location, point_at, read_sources, source_named
 from ostend.storage.store import read_state
 from ostend.storage.thumbnails import FileFacts, read_file_facts, read_original, read_thumbnails
+
+if TYPE_CHECKING:
+    from ostend.flows.ingest import Report
+    from ostend.flows.reencode import Change
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +37,16 @@ class Sources(Part):
         progress: Listener = ignore,
         scheduler: str | None = None,
         workers: int | None = None,
-    ) -> Report:
+    ) -> "Report":
         """Scans a folder or s3://bucket/prefix, or with no `source` all that the collection has.
 
         It does only what is new, and a run that was cut short resumes. `name` starts the keys of a new
         source, and defaults to the folder's own. When much of a source has vanished, its images stay in the
         results until a scan with `confirm_removals`.
         """
+        from ostend.flows.ingest import ingest
+        from ostend.flows.runner import Runner
+
         if source is None and name is not None:
             raise OstendError("A name belongs to a source: give the folder too.")
         if not isinstance(source, str | os.PathLike | None):
@@ -88,13 +92,16 @@ class Sources(Part):
         scheduler: str | None = None,
         workers: int | None = None,
         **settings: Any,
-    ) -> Change:
+    ) -> "Change":
         """Encodes every image anew, and then switches at once. Until then the old encoder serves.
 
         Every mark is kept, and `learn` makes a model of them again. A run that was cut short resumes.
         Images whose files cannot be read stop the switch, unless `leave_out` lets them leave the results.
         For the encoder "vectors", `vectors` and `keys` are files as for `import_vectors`.
         """
+        from ostend.flows.reencode import reencode
+        from ostend.flows.runner import Runner
+
         spec, supply = spec_for(encoder, metric, **settings), read_vectors(vectors, keys) if vectors else None
         with Runner(progress, scheduler, workers) as runner:
             return reencode(self.store, runner, spec, supply, leave_out)
