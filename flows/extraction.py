@@ -1,6 +1,5 @@
 """Hands files to workers batch by batch, for ingest and for a change of encoder."""
 
-import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +17,7 @@ from ostend.storage.identity import known_under
 from ostend.storage.leases import Lease
 from ostend.storage.readings import Batch, File, Reading
 from ostend.storage.store import Store
+from ostend.tasks.pools import cores
 
 BATCH_BYTES = 256 << 20
 MOST_DEATHS = 3  # files in a row; past that the fault is the workers', and the run stops
@@ -43,7 +43,7 @@ class Work:
             return
         from ostend.tasks.extract import hash_files  # A scan that finds nothing new loads no decoder.
 
-        pool, done = self.runner.pool(small=True, threads=_cores()), 0
+        pool, done = self.runner.pool(small=True, threads=cores()), 0
         for readings in pool.map(hash_files, _batches(files, pool.slots, 1024)):
             yield readings
             done += len(readings)
@@ -67,8 +67,8 @@ class Work:
 
         fetch_weights(spec)  # once, and not by every worker
         # A network computes outside the interpreter's lock, so threads serve it at any size.
-        small = is_network(spec) or len(files) * (1 - 1 / _cores()) < START_IN_FILES
-        pool, done = self.runner.pool(small, threads=_cores()), 0
+        small = is_network(spec) or len(files) * (1 - 1 / cores()) < START_IN_FILES
+        pool, done = self.runner.pool(small, threads=cores()), 0
         self.runner.progress(Progress(stage, 0, len(files)))
         for batch in _past_deadly_files(run, _batches(files, pool.slots, 128 if is_network(spec) else 512)):
             yield batch
@@ -111,10 +111,6 @@ def _one_by_one(
 def _killed_workers(error: OstendError) -> bool:
     distributed = sys.modules.get("distributed")  # A run with no workers is not to import it.
     return distributed is not None and isinstance(error.__cause__, distributed.KilledWorker)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def is_network(spec: EncoderSpec) -> bool:

@@ -15,14 +15,13 @@ from typing import Any
 from unittest.mock import patch
 
 import dask
-from dask.system import CPU_COUNT
 from distributed import Client, LocalCluster, Security, Status
 from distributed.system import MEMORY_LIMIT
 from tornado.web import ErrorHandler
 
 from ostend.errors import OstendError
 from ostend.flows.service.home import DaskAccess
-from ostend.tasks.pools import OnDask
+from ostend.tasks.pools import OnDask, cores
 
 BYTES_A_WORKER = 1 << 30
 ONE_BLAS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -51,7 +50,7 @@ class LocalWorkers(ExitStack):
 
     def __init__(self, count: int | None = None, pages: bool = False) -> None:
         super().__init__()
-        self.count = count or max(1, min(CPU_COUNT, MEMORY_LIMIT // BYTES_A_WORKER))
+        self.count = count or max(1, min(cores(), MEMORY_LIMIT // BYTES_A_WORKER))
         self._security = Security.temporary()
         self._secret_path = f"/{secrets.token_urlsafe(24)}/"
         with ExitStack() as stack:

@@ -20,6 +20,11 @@ def lay_out(connection: Connection) -> None:
     connection.execute(insert(_revision).values(version_num=str(FORMAT)))
 
 
+def clear_away(connection: Connection) -> None:
+    every_table().drop_all(connection)
+    _revision.drop(connection)
+
+
 def is_laid_out(connection: Connection) -> bool:
     return inspect(connection).has_table("collection")
 

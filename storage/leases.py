@@ -16,6 +16,7 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 from ostend.errors import OstendError
 from ostend.storage.catalog import Catalog, CatalogUnavailable
 from ostend.storage.schema.base import leases
+from ostend.storage.schema.homes import writers
 
 TERM_S = 90
 log = logging.getLogger(__name__)
@@ -84,6 +85,7 @@ def _take(catalog: Catalog, lease: Lease) -> bool:
         connection.execute(delete(leases).where(leases.c.name == lease.name))
         here = {"host": socket.gethostname(), "pid": psutil.Process().pid, "expires": time.time() + TERM_S}
         connection.execute(insert(leases).values(name=lease.name, token=lease.token, **here))
+        connection.execute(insert(writers).values(token=lease.token, inherited=False))
     return True
 
 

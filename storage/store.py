@@ -18,12 +18,15 @@ from ostend.storage.arrays import Arrays
 from ostend.storage.catalog import Catalog
 from ostend.storage.copies import save_catalog
 from ostend.storage.formats import is_laid_out, is_outdated, lay_out, migrate
+from ostend.storage.homes import settle
 from ostend.storage.schema import FORMAT
 from ostend.storage.schema.base import collection, encoders
+from ostend.storage.secrecy import allowed_in, close_to_others, share_like
 from ostend.storage.shelves import Folder, shelf_at, sync
 
 CATALOG_FILE = "catalog.sqlite"
 ARRAYS_FOLDER = "arrays"
+CREATION_LOCK = ".create.lock"
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Store:
     folder: Path
     catalog: Catalog
     arrays: Arrays
+    shares_arrays: bool = False  # with any copies of its folder, each of which has a catalog of its own
 
     @staticmethod
     def exists(path: str | os.PathLike[str]) -> bool:
@@ -93,7 +97,7 @@ class Store:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise OstendError(f"{folder} cannot be made: {error.strerror}. Choose another path.") from error
-        with FileLock(folder / ".create.lock"):
+        with FileLock(folder / CREATION_LOCK):
             if cls.exists(folder):
                 raise OstendError(f"{folder} is a collection already. Open it, or choose another path.")
             if any(
@@ -104,6 +108,8 @@ class Store:
                 )
             for leftover in folder.glob(f"{draft.name}*"):
                 leftover.unlink()
+            if not settings.catalog_url:
+                draft.touch(allowed_in(folder))
             with closing(catalog), catalog.write() as connection:
                 lay_out(connection)
                 yield connection, uid, arrays
@@ -127,7 +133,15 @@ class Store:
             _upgrade(catalog, folder)
         with catalog.read() as connection:
             uid = connection.execute(select(collection.c.uid)).scalar_one()
-        return cls(folder, catalog, _arrays(folder, read_settings(folder), uid))
+        settings = read_settings(folder)
+        arrays, shared = (
+            _arrays(folder, settings, uid),
+            bool(settings.arrays_url and not settings.catalog_url),
+        )
+        if not settings.catalog_url:
+            close_to_others(folder / CATALOG_FILE)  # again, for the write-ahead log that is there by now
+            settle(catalog, folder / CATALOG_FILE, arrays if shared else None)
+        return cls(folder, catalog, arrays, shared)
 
     def state(self) -> State:
         with self.catalog.read() as connection:
@@ -168,7 +182,10 @@ def _absolute(path: str | os.PathLike[str]) -> Path:
 def _existing_catalog(folder: Path) -> Catalog | None:
     url, file = read_settings(folder).catalog_url, folder / CATALOG_FILE
     if not url:
-        return Catalog.sqlite(file) if file.exists() else None
+        if not file.exists():
+            return None
+        close_to_others(file)
+        return Catalog.sqlite(file)
     if file.exists():
         raise OstendError(
             f"{folder} has both a {CATALOG_FILE} and a catalog_url. Take the URL out again; "
@@ -192,6 +209,8 @@ def _arrays(folder: Path, settings: Settings, uid: str) -> Arrays:
 def _upgrade(catalog: Catalog, folder: Path) -> None:
     with catalog.write() as writer:
         if is_outdated(writer, folder):  # unless another process was first
+            saved = folder / f"before-format-{FORMAT}.sqlite"
             with catalog.read() as reader:
-                save_catalog(reader, folder / f"before-format-{FORMAT}.sqlite")
+                save_catalog(reader, saved)
+            share_like(folder / CATALOG_FILE, saved)
             migrate(writer)

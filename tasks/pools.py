@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -18,6 +19,14 @@ VERSION = version("ostend")
 WATCH_EVERY_S = 5
 DEEPEST_TRACEBACK = 100  # frames
 RESUME = "What was finished is kept: run it again."
+
+
+@cache
+def cores() -> int:
+    """Those that this process may use, within its affinity and its container's quota."""
+    from joblib import cpu_count  # Dask counts alike, but a run in process is not to import it.
+
+    return int(cpu_count())
 
 
 class Pool(Protocol):

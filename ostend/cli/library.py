@@ -1,5 +1,7 @@
 """`ostend add`, `add-vectors`, `remove` and `restore`."""
 
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,8 +30,10 @@ MOST_LISTED = 50
 @click.command()
 @collection_argument
 @click.argument("source", required=False)
-@click.option("--name", help="Starts the keys of this source's images.  [default: the folder's own]")
-@click.option("--encoder", help=f"For a new collection: {ENCODER_NAMES}.  [default: dinov2]")
+@click.option(
+    "--name", metavar="NAME", help="Starts the keys of this source's images.  [default: the folder's own]"
+)
+@click.option("--encoder", metavar="NAME", help=f"For a new collection: {ENCODER_NAMES}.  [default: dinov2]")
 @encoder_settings
 @click.option("--confirm-removals", is_flag=True, help="Remove images even if much of a source has vanished.")
 @cluster_options
@@ -49,10 +53,12 @@ def add(
 
     Run it again to take in what has changed. With no SOURCE it scans every source of the collection.
     """
-    what = prepare_ingest(collection, source, name, encoder, settings) | {
-        "confirm_removals": confirm_removals
-    }
-    report = run_flow("ingest_flow", collection, **what, scheduler=scheduler, workers=workers)
+    from ostend.storage.discarding import undone_on_failure
+
+    with undone_on_failure(collection) as create:
+        what = prepare_ingest(collection, create, source, name, encoder, settings)
+        what["confirm_removals"] = confirm_removals
+        report = run_flow("ingest_flow", collection, **what, scheduler=scheduler, workers=workers)
     if as_json:
         print_json(report)
     else:
@@ -64,19 +70,23 @@ def add(
 
 
 def prepare_ingest(
-    collection: Path, source: str | None, name: str | None, encoder: str | None, settings: dict[str, Any]
+    collection: Path,
+    create: Callable[["EncoderSpec"], None],
+    source: str | None,
+    name: str | None,
+    encoder: str | None,
+    settings: dict[str, Any],
 ) -> dict[str, Any]:
     """Refuses what it can before a collection is made and Prefect starts. Returns the flow's parameters."""
     from ostend.encoders import DEFAULT_ENCODER, fetch_weights, spec_for
     from ostend.flows.ingest import check_source
     from ostend.images.sources import location_of
     from ostend.storage.sources import read_sources
-    from ostend.storage.store import Store
+    from ostend.storage.store import Store, read_state
 
     if source is None or Store.exists(collection):
-        store = Store.open(collection)
-        _check_same_encoder(store.state().spec, encoder, settings)
-        with store.catalog.read() as connection:
+        with closing(Store.open(collection)) as store, store.catalog.read() as connection:
+            _check_same_encoder(read_state(connection).spec, encoder, settings)
             known = read_sources(connection)
         if source is None and (name or not known):
             raise OstendError("Give the folder to add: `ostend add COLLECTION SOURCE`.")
@@ -85,8 +95,7 @@ def prepare_ingest(
         name = check_source([], source, name)
         spec = spec_for(encoder or DEFAULT_ENCODER, **settings)
         fetch_weights(spec)
-        store = Store.create(collection, spec)
-    store.close()
+        create(spec)
     return {"source": source and location_of(source), "source_name": name}
 
 
@@ -141,33 +150,42 @@ def _print_report(report: "Report", images: int) -> None:
 @click.option(
     "--replace", "overwrite", is_flag=True, help="Overwrite the vectors of keys that are there already."
 )
+@json_option
 def add_vectors(
-    collection: Path, file: Path, keys: Path | None, metric: str | None, overwrite: bool, **columns: Any
+    collection: Path,
+    file: Path,
+    keys: Path | None,
+    metric: str | None,
+    overwrite: bool,
+    as_json: bool,
+    **columns: Any,
 ) -> None:
     """Add your own vectors from .npy, .npz, Zarr or Parquet, making the collection if need be.
 
     Give them the keys of image files (FOLDER/path.jpg), and `ostend add` joins the pictures to them.
     """
-    from ostend.collection import Collection
+    from ostend.encoders import spec_for
     from ostend.readers.vectors import read_vectors
+    from ostend.storage.discarding import undone_on_failure
     from ostend.storage.store import Store
 
     given = read_vectors(file, keys, **columns)  # before a collection is made for it
-    opened = (
-        Collection.open(collection)
-        if Store.exists(collection)
-        else Collection.create(collection, "vectors", metric)
-    )
-    _check_same_encoder(opened.store.state().spec, None, {"metric": metric})
-    added = opened.add_supply(given, overwrite)
-    click.echo(f"Added {added:,} images. The collection has {len(opened):,}.")
+    with undone_on_failure(collection) as create:
+        if not Store.exists(collection):
+            create(spec_for("vectors", metric))
+        with open_collection(collection) as opened:
+            _check_same_encoder(opened.store.state().spec, None, {"metric": metric})
+            added, images = opened.add_supply(given, overwrite), len(opened)
+    if as_json:
+        return print_json({"added": added, "images": images})
+    click.echo(f"Added {added:,} images. The collection has {images:,}.")
 
 
 @click.command()
 @collection_argument
 @click.argument("keys", nargs=-1, required=True)
 def remove(collection: Path, keys: tuple[str, ...]) -> None:
-    """Take images out of the results, for good or until `restore`. Their files and marks are not touched."""
+    """Take images out of the results, until `restore`. Their files and marks are not touched."""
     click.echo(f"Removed {open_collection(collection).remove(keys):,} images.")
 
 

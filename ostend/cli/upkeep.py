@@ -38,7 +38,7 @@ def _url_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @click.command()
 @collection_argument
-@click.option("--encoder", default="dinov2", help=f"{ENCODER_NAMES}, or vectors.")
+@click.option("--encoder", default="dinov2", metavar="NAME", help=f"{ENCODER_NAMES}.")
 @encoder_settings
 @_url_options
 def create(collection: Path, **arguments: Any) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import MetaData
 
 from ostend.storage.schema.base import TABLES
 
-FORMAT = 1  # also the newest Alembic revision
+FORMAT = 2  # also the newest Alembic revision
 
 
 def every_table() -> MetaData:

@@ -6,6 +6,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     Table,
@@ -27,6 +28,7 @@ images = Table(
     Column("removed", Boolean, nullable=False, server_default=false()),  # on purpose: scans leave it out
     Column("stale", Boolean, nullable=False, server_default=false()),  # its vector is lacking or out of date
 )
+Index("ix_images_absent", images.c.id, sqlite_where=~images.c.present, postgresql_where=~images.c.present)
 
 PRESENT, MISSING = "present", "missing"
 READ_AGAIN = "?"  # added to a stamp, so that it no longer matches its file's

@@ -1,6 +1,6 @@
 """The experience log. Rows are only ever added."""
 
-from sqlalchemy import JSON, Column, Double, LargeBinary, Table, Text
+from sqlalchemy import JSON, Column, Double, Index, LargeBinary, Table, Text
 
 from ostend.storage.schema.base import TABLES, Id
 
@@ -15,4 +15,5 @@ entries = Table(
     Column("target", Id, index=True),  # the entry that this one adds to or undoes
     Column("body", JSON, nullable=False),
     Column("picture", LargeBinary),  # of a query from outside, so that another encoder can read it
+    Index("ix_entries_kind_user", "kind", "user"),
 )

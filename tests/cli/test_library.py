@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from ostend import Collection
 from ostend.cli import main
+from ostend.settings import SETTINGS_FILE, write_settings
 from tests.photos import fill, put
 
 
@@ -59,6 +60,35 @@ def test_add_never_changes_the_encoder(options):
 def test_a_refused_add_makes_no_collection(here, line):
     ostend(line, status=1)
     assert not (here / "c").exists()
+
+
+def test_a_failed_add_leaves_no_collection_unless_it_holds_images(here, prefect_server, monkeypatch):
+    assert "no scheduler" in ostend("add new/c pics --encoder classic --scheduler slrum", status=1)
+    assert not (here / "new").exists()
+
+    def fail(*_):
+        raise OSError("the disk is full")
+
+    monkeypatch.setattr("ostend.flows.ingest._close", fail)
+    ostend("add c pics --encoder classic --workers 0", status=1)
+    assert len(Collection.open("c")) == 8
+
+
+def test_failed_vectors_leave_things_as_they_were(here, urls):
+    np.savez("bad.npz", keys=["a", "b"], vectors=[[1, 0], [np.nan, 1]])
+    np.savez("good.npz", keys=["a", "b"], vectors=np.eye(2))
+    assert "NaN" in ostend("add-vectors c bad.npz", status=1) and not (here / "c").exists()
+
+    (here / "c").mkdir()
+    write_settings(here / "c", **urls())
+    ostend("add-vectors c bad.npz", status=1)
+    assert [file.name for file in (here / "c").iterdir()] == [SETTINGS_FILE]
+    added = ostend("add-vectors c good.npz --metric euclidean --json")
+    assert json.loads(added) == {"added": 2, "images": 2}
+
+    Collection.create("empty", "vectors").close()
+    ostend("add-vectors empty bad.npz", status=1)
+    assert len(Collection.open("empty")) == 0
 
 
 def test_vectors_are_added_removed_and_restored(here):

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import numpy as np
 import psutil
 import pytest
 
 from ostend import Collection
+from ostend.flows.backup import has_unsaved_entries
 from ostend.settings import SETTINGS_FILE
+from tests.clusters import collection_of
 from tests.photos import fill
 from tests.processes import OSTEND, alive, family, listening, member, ostend, running, wait_until
 
@@ -173,11 +176,25 @@ def test_a_second_serve_leaves_the_schedules_to_the_first(serving):
 
 def test_sigterm_leaves_nothing_behind(serving):
     processes, record = family(serving.process), serving.record
+    serving.collection.record("last", *serving.collection.keys()[:2])
     serving.process.terminate()
     assert serving.process.wait(300) == 0
     wait_until(lambda: not alive(processes))
     assert not record.exists()
+    assert not has_unsaved_entries(serving.collection.store)
     assert "Traceback" not in serving.log.read_text()
+
+
+def test_stopping_backs_up_the_newest_marks(tmp_path):
+    collection, log = collection_of(tmp_path / "c", np.eye(3)), tmp_path / "log"
+    with running([*OSTEND, "serve", collection.path, "--port", 0, "--no-background"], log) as process:
+        wait_until(lambda: "is serving" in log.read_text())
+        collection.record("ana", "0", ["1"])
+        process.terminate()
+        assert process.wait(300) == 0
+    restored = Collection.from_backup(collection.path / "backups", tmp_path / "restored")
+    assert [experience.user for experience in restored.experiences()] == ["ana"]
+    assert not has_unsaved_entries(collection.store)
 
 
 def test_bad_settings_are_refused_at_once(tmp_path):

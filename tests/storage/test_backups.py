@@ -1,5 +1,6 @@
 """A backup never pushes out the last sound copy of anything."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 from ostend import Collection, OstendError
+from ostend.flows.backup import needs_backup
 from ostend.settings import SETTINGS_FILE
 from ostend.storage.backups import SNAPSHOTS
 from ostend.storage.groups import named_groups
@@ -93,6 +95,44 @@ def test_backups_work_again_after_a_repair(tmp_path):
     (tmp_path / "aside").rename(tmp_path / deleted)
     collection.add(workers=0)
     assert collection.thumbnail(deleted) == thumbnail
+
+
+def rot(folder):
+    for chunk in folder.glob("arrays/segments/*/vectors/c/0/0"):
+        chunk.write_bytes(bytes(chunk.stat().st_size))
+
+
+def test_arrays_that_rot_in_the_backup_are_copied_again(collection, tmp_path):
+    first = collection.backup().file
+    assert collection.backup().copied == 0
+    rot(first.parent)
+    assert collection.backup().copied == 1
+    np.testing.assert_array_equal(Collection.from_backup(first.parent, tmp_path / "new").vectors(), VECTORS)
+
+
+def test_rot_on_both_sides_is_reported(collection):
+    rot(collection.backup().file.parent)
+    rot(collection.path)
+    with pytest.raises(OstendError, match="is damaged"):
+        collection.backup()
+
+
+def test_a_large_backup_is_verified_in_turns_and_wholly_each_week(collection, monkeypatch):
+    monkeypatch.setattr("ostend.storage.backups.VERIFY_EARLY_BYTES", 0)
+    for number in range(3):
+        collection.add_vectors([f"more {number}"], VECTORS[:1])
+    folder = collection.backup().file.parent
+    *_, last = sorted(folder.glob("arrays/segments/*/zarr.json"), key=lambda file: file.stat().st_mtime_ns)
+    os.utime(last, (0, last.stat().st_mtime + 0.001))
+    last.with_name("vectors").joinpath("c/0/0").unlink()
+    assert [collection.backup().copied for _ in range(4)] == [0, 0, 0, 1]
+
+    assert not needs_backup(collection.store)
+    rot(folder)
+    for file in folder.rglob("*"):
+        os.utime(file, (0, file.stat().st_mtime - 8 * 86400))
+    assert needs_backup(collection.store)
+    assert collection.backup().copied == 4
 
 
 def test_a_catalog_that_cannot_be_opened_names_the_way_back(collection):

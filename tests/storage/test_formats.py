@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 
 from ostend import Collection, OstendError
 from ostend.storage.catalog import Catalog
-from ostend.storage.formats import is_outdated, migrate
+from ostend.storage.formats import is_outdated, lay_out, migrate
 from ostend.storage.schema import FORMAT, every_table
 from tests.clusters import collection_of
 from tests.stored import make
@@ -38,6 +38,16 @@ def test_the_migrations_lead_to_todays_tables(tmp_path, urls):
         migrate(connection)
         assert not is_outdated(connection, "it")
         assert compare_metadata(MigrationContext.configure(connection), every_table()) == []
+
+
+def test_a_migrated_catalog_has_the_triggers_and_indexes_of_a_new_one(tmp_path):
+    def made_by(step):
+        with closing(Catalog.sqlite(tmp_path / step.__name__)) as catalog, catalog.write() as connection:
+            step(connection)
+            described = "SELECT sql FROM sqlite_master WHERE type != 'table' AND sql IS NOT NULL"
+            return set(connection.exec_driver_sql(described).scalars())
+
+    assert made_by(migrate) == made_by(lay_out)
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
