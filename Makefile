@@ -4,19 +4,31 @@ BIN = .venv/bin
 PIP = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 IMAGES =
 EMBEDDINGS =
+OUT = out
 # Not every shell expands a ~ after the = of an argument.
 FOLDER = images="$(IMAGES)"; case "$$images" in "~/"*) images="$$HOME/$${images\#??}";; esac
+OUTSIDE = $(PYTHON) -c 'import pathlib, sys; sys.exit(pathlib.Path(sys.argv[1]).resolve().is_relative_to(sys.argv[2]))'
 
 demo: .venv/installed
-	$(FOLDER); $(BIN)/ostend demo $${images:+"$$images"}
+	@$(FOLDER); $(BIN)/ostend demo --out "$(OUT)" $${images:+"$$images"}
 
+# A source is never written to: where IMAGES holds this clone, a new collection goes among the user's data.
 serve: .venv/installed
-	$(FOLDER); if [ -n "$$images" ]; then \
-		folder=$$(cd "$$images" && pwd -P) && \
-		$(BIN)/ostend serve "out/$${folder##*/}-$$(printf %s "$$folder" | cksum | cut -d' ' -f1).ostend" --add "$$folder"; \
-	else \
-		{ [ -f out/demo.png ] || $(BIN)/ostend demo; } && $(BIN)/ostend serve out/demo.ostend; \
-	fi
+	@$(FOLDER); set -e; \
+	if [ -z "$$images" ]; then \
+		[ -f "$(OUT)/demo.png" ] || $(BIN)/ostend demo --out "$(OUT)"; \
+		exec $(BIN)/ostend serve "$(OUT)/demo.ostend"; \
+	fi; \
+	[ -d "$$images" ] || { echo "There is no folder $$images." >&2; exit 1; }; \
+	folder=$$(cd "$$images" && pwd -P); \
+	name="$${folder##*/}-$$(printf %s "$$folder" | cksum | cut -d' ' -f1).ostend"; \
+	for out in "$(OUT)" "$${XDG_DATA_HOME:-$$HOME/.local/share}/ostend"; do \
+		if [ -d "$$out/$$name" ] || $(OUTSIDE) "$$out" "$$folder"; then \
+			echo "The collection, with every mark, is $$out/$$name"; \
+			exec $(BIN)/ostend serve "$$out/$$name" --add "$$folder"; \
+		fi; \
+	done; \
+	echo "$(OUT) lies inside $$folder, and a source is never written to. Give OUT=/another/folder." >&2; exit 1
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
