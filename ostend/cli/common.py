@@ -37,12 +37,14 @@ def cluster_options(command: F) -> F:
         "--scheduler",
         metavar="WHERE",
         callback=_scheduler,
-        help="local, slurm, or a Dask scheduler's address or file.  [default: settings.toml, or local]",
+        help="Where to compute: local, slurm, or a Dask scheduler's address or file.  "
+        "[default: as in settings.toml, else local]",
     )
     workers = click.option(
         "--workers",
         type=click.IntRange(0),
-        help="Worker processes to start; 0 works in this one.  [default: one a core]",
+        help="Worker processes to start; 0 works in this one.  "
+        "[default: as in settings.toml, else one a core]",
     )
     return scheduler(workers(command))
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from ostend.cli.common import printable, run_flow
+from ostend.cli.encoder import trial_encoder_option
+from ostend.cli.file_options import check_is_outside
 from ostend.errors import OstendError
 
 
@@ -17,9 +19,9 @@ from ostend.errors import OstendError
     "--out",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     default="out",
-    help="Where to write.",
+    help="The folder for the collection and the picture.",
 )
-@click.option("--encoder", default="classic", help="classic needs no download.")
+@trial_encoder_option
 @click.option(
     "--experiences", type=click.IntRange(1), default=500, help="Searches that the simulated users mark."
 )
@@ -39,11 +41,10 @@ def demo(images: Path | None, out: Path, encoder: str, experiences: int) -> None
     if images or encoder != "classic":
         name += "-" + hashlib.sha256(repr((images, encoder)).encode()).hexdigest()[:8]
     path, log, picture = (out / f"{name}{suffix}" for suffix in (".ostend", ".jsonl", ".png"))
+    check_is_outside(out, images, "--out")
     if images is None:
         images = out / "digits"
         steps.write_digits(images)
-    elif out.is_relative_to(images):
-        raise OstendError(f"{out} lies inside {images}, and a source is never written to. Give --out.")
     elif sum(entry.is_dir() for entry in images.iterdir()) < 2:
         raise OstendError(f"The demo needs one subfolder for each class, and {images} has fewer than two.")
     collection = Collection.open(path) if Store.exists(path) else Collection.create(path, encoder)

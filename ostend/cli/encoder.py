@@ -23,12 +23,21 @@ keys_option = click.option(
     "--keys", type=input_path, help="The vectors' keys, one a line, if their file holds none."
 )
 metric_option = click.option(
-    "--metric", type=click.Choice(["cosine", "euclidean"]), help="How vectors are compared."
+    "--metric",
+    type=click.Choice(["cosine", "euclidean"]),
+    help="How vectors are compared.  [default: cosine; for classic, euclidean]",
+)
+trial_encoder_option = click.option(
+    "--encoder",
+    default="classic",
+    metavar="NAME",
+    help="For a folder of images. classic needs no download; `ostend add` takes the better dinov2.",
 )
 weights_option = click.option(
     "--weights",
     type=click.Path(resolve_path=True),
-    help="Take the model from this folder, and not from the hub.",
+    metavar="FOLDER",
+    help="Take the encoder's weights from here instead of downloading them.",
 )
 
 
@@ -43,16 +52,22 @@ def encoder_settings(command: F) -> F:
     """Adds the keywords of `spec_for`, each None unless it is given."""
     options = [
         click.option(
-            "--padding", is_flag=True, default=None, help="Pad pictures to a square, and not stretch them."
+            "--padding",
+            is_flag=True,
+            default=None,
+            help="Pad pictures to a square instead of stretching them.",
         ),
         click.option(
             "--intensity-range",
             type=(float, float),
             metavar="LOW HIGH",
-            help="The values of black and white.",
+            help="The pixel values shown as black and white, as in 16-bit images.  [default: for each image]",
         ),
         click.option(
-            "--bands", callback=_band_numbers, metavar="R,G,B", help="One band or three, counted from 0."
+            "--bands",
+            callback=_band_numbers,
+            metavar="R,G,B",
+            help="The bands shown as red, green and blue, or one as grey; counted from 0.",
         ),
         click.option("--frame", type=click.IntRange(0), help="The frame of a stack, counted from 0."),
         metric_option,
@@ -103,6 +118,7 @@ def show(collection: Path, as_json: bool) -> None:
     "--leave-out", is_flag=True, help="Switch even if some images get no vector. They leave the results."
 )
 @cluster_options
+@json_option
 def change(
     collection: Path,
     name: str,
@@ -111,6 +127,7 @@ def change(
     leave_out: bool,
     scheduler: str | None,
     workers: int | None,
+    as_json: bool,
     **settings: Any,
 ) -> None:
     """Encode every image anew, then switch at once. Every mark is kept.
@@ -127,6 +144,8 @@ def change(
     done = run_flow(
         "reencode_flow", collection, encoder=name, settings=settings, leave_out=leave_out, **files, **cluster
     )
+    if as_json:
+        return print_json(done)
     if not done.switched:
         return click.echo(f"The collection has the encoder {printable(name)} with these settings already.")
     for image in done.left_out:
@@ -140,7 +159,10 @@ def change(
 @click.argument("name")
 @weights_option
 def fetch(name: str, weights: str | None) -> None:
-    """Download and prepare an encoder now, for machines that share this home folder and have no network."""
+    """Download and prepare an encoder now.
+
+    It then works with no network, also on machines that share this one's HF_HOME (~/.cache/huggingface).
+    """
     from ostend.encoders import fetch_weights, spec_for
 
     fetch_weights(spec_for(name, weights=weights))

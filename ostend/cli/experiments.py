@@ -15,6 +15,8 @@ from ostend.cli.common import (
     printable,
     progress_display,
 )
+from ostend.cli.encoder import trial_encoder_option
+from ostend.cli.file_options import check_is_outside, figure_option
 from ostend.cli.method_options import components_option, settings_option
 from ostend.learning.methods import METHODS
 
@@ -42,11 +44,12 @@ COUNTED = ("events", "images", "concepts")
 JSON_ONLY = ("experiences", "marked_share", "dimension", "by_round", "precision_curve", "recall_curve")
 
 labelled_path = click.Path(exists=True, path_type=Path)
-encoder_option = click.option("--encoder", default="classic", help="For a folder of images.")
-seed_option = click.option("--seed", type=click.IntRange(0, 2**30), default=0, help="Of the first repeat.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**30), default=0, help="The first repeat's seed."
+)
 repeats_option = click.option("--repeats", type=click.IntRange(1, 10_000), default=4, help="Runs to average.")
 queries_option = click.option(
-    "--queries", type=click.IntRange(1), default=200, help="Measured at each pause."
+    "--queries", type=click.IntRange(1), default=200, help="Queries to measure at each pause."
 )
 
 
@@ -61,14 +64,18 @@ class Number(click.FloatRange):
 
 @click.command()
 @click.argument("images", type=labelled_path)
-@encoder_option
+@trial_encoder_option
 @click.option(
     "--scaling",
     type=click.Choice(["standard", "unit", "none"]),
     help="Standardise the columns, give rows unit length, or neither.  [default: as the encoder asks; for "
     "a file, standard up to 64 columns and unit beyond]",
 )
-@click.option("--method", type=click.Choice(METHODS), help="[default: consensus, against plain neighbours]")
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    help="The learner.  [default: consensus, unless plain neighbours is as good]",
+)
 @components_option
 @settings_option
 @click.option("--events", type=click.IntRange(1), default=500, help="Searches, plus insertions and removals.")
@@ -89,11 +96,7 @@ class Number(click.FloatRange):
 @repeats_option
 @queries_option
 @seed_option
-@click.option(
-    "--figure",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also save the curves, as PNG, SVG or PDF.",
-)
+@figure_option
 @cluster_options
 @json_option
 def simulate(
@@ -129,6 +132,7 @@ def simulate(
     counts = Request.checked(method, components, seed, options).components
     if figure:
         check_picture_path(figure)
+        check_is_outside(figure, images, "--figure")
     if rest["removals"] and rest["ratio"] == math.inf:
         raise click.UsageError("--removals needs --ratio, which says how often the collection changes.")
     searches = events * (1 - 1 / (1 + rest["ratio"]))
@@ -160,12 +164,18 @@ def simulate(
 @click.argument("images", type=labelled_path, required=False)
 @click.option("--second", type=labelled_path, help="Other images for the second paper.  [default: IMAGES]")
 @click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), default="reproduction", help="Where to write."
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="reproduction",
+    help="The folder for the figures and claims.md.",
 )
 @click.option(
-    "--only", type=click.Choice(EXPERIMENTS), multiple=True, help="[default: all that there are images for]"
+    "--only",
+    type=click.Choice(EXPERIMENTS),
+    multiple=True,
+    help="Run this experiment. Repeat it for more.  [default: all that there are images for]",
 )
-@encoder_option
+@trial_encoder_option
 @repeats_option
 @click.option(
     "--scale", type=Number(0, 1000, min_open=True), default=1.0, help="Multiplies the length of every run."
@@ -195,8 +205,8 @@ def reproduce(
     names = [name for name in EXPERIMENTS if (name in only if only else sources.get(name, True))]
     if lacking := [name for name in names if not sources.get(name, True)]:
         raise click.UsageError(f"The experiment {lacking[0]} needs IMAGES.")
-    if any(source and out.resolve().is_relative_to(source.resolve()) for source in (images, second)):
-        raise click.UsageError(f"{out} lies among the images, which are never written to. Give --out.")
+    for source in images, second:
+        check_is_outside(out, source, "--out")
     out.mkdir(parents=True, exist_ok=True)
     loaded = {path: _load(path, encoder) for path in dict.fromkeys(map(sources.get, names)) if path}
     data = {name: loaded[path] for name in names if (path := sources.get(name))}

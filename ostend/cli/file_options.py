@@ -14,7 +14,16 @@ if TYPE_CHECKING:
 
 file_argument = click.argument("file", type=click.Path(path_type=Path))
 encoding_option = click.option(
-    "--encoding", default="utf-8-sig", help="Of the file, such as cp1252 or utf-16."
+    "--encoding",
+    default="utf-8-sig",
+    show_default=False,
+    metavar="NAME",
+    help="The file's text encoding, such as cp1252 or utf-16.  [default: UTF-8]",
+)
+figure_option = click.option(
+    "--figure",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also draw the results in this PNG, JPEG, SVG or PDF file.",
 )
 dates_option = click.option("--dates", type=click.Choice(["dmy", "mdy"]), help="How to read 01/02/2024.")
 by_option = click.option("--by", metavar="NAME", help="Who decides this.  [default: your login name]")
@@ -23,6 +32,13 @@ by_option = click.option("--by", metavar="NAME", help="Who decides this.  [defau
 def list_lines(what: str, lines: Iterable[object]) -> None:
     for line in lines:
         click.echo(f"{what} {printable(line)}", err=True)
+
+
+def check_is_outside(target: Path, images: Path | None, option: str) -> None:
+    if images and target.resolve().is_relative_to(images.resolve()):
+        raise click.UsageError(
+            f"{target} lies inside {images}, which is never written to. Give another {option}."
+        )
 
 
 def check_is_no_original(collection: "Collection", picture: Path, query: Path | None = None) -> None:

@@ -15,7 +15,7 @@ from ostend.cli.common import (
     print_table,
     run_flow,
 )
-from ostend.cli.file_options import check_is_no_original
+from ostend.cli.file_options import check_is_no_original, figure_option
 from ostend.cli.method_options import components_option, settings_option
 from ostend.learning.methods import METHODS
 
@@ -35,11 +35,14 @@ def _print_scores(scores: Sequence["Score"]) -> None:
 @click.option(
     "--method",
     type=click.Choice(METHODS),
-    help="A named method competes only with itself.  [default: consensus, against the live model]",
+    help="Put this method's best model live, even if the live one is better.  "
+    "[default: consensus, unless the live model is better]",
 )
 @components_option
 @settings_option
-@click.option("--seed", type=int, default=0)
+@click.option(
+    "--seed", type=int, default=0, metavar="N", help="The same images, marks and seed give the same model."
+)
 @click.option("--cold", is_flag=True, help="Build on no earlier model.")
 @click.option(
     "--partition-rows",
@@ -79,15 +82,11 @@ def learn(
 
 @click.command()
 @collection_argument
-@click.option(
-    "--figure",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Also save the figure, as PNG, SVG or PDF.",
-)
+@figure_option
 @cluster_options
 @json_option
 def score(collection: Path, figure: Path | None, as_json: bool, **cluster: Any) -> None:
-    """Score each stored candidate on today's log."""
+    """Score the candidate models on today's marks. It changes no model."""
     from ostend.figures import check_picture_path
     from ostend.tasks.score_report import score_figure
 
@@ -138,7 +137,7 @@ def list_models(collection: Path, as_json: bool) -> None:
 @models.command("tag")
 @collection_argument
 @click.argument("tag")
-@click.option("--version", help="Its number.  [default: the live one]")
+@click.option("--version", metavar="N", help="The version's number.  [default: the live one]")
 def tag_model(collection: Path, tag: str, version: str | None) -> None:
     """Keep a version under a name, to export it again later."""
     click.echo(f"Tagged model version {open_collection(collection).tag(tag, version)}.")
@@ -150,6 +149,7 @@ def tag_model(collection: Path, tag: str, version: str | None) -> None:
 def untag(collection: Path, tag: str) -> None:
     """Take a tag away, so that its version may be retired."""
     open_collection(collection).untag(tag)
+    click.echo(f"Took the tag {tag!r} away.")
 
 
 @models.command()

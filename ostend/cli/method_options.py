@@ -38,7 +38,7 @@ components_option = click.option(
     "--components",
     callback=component_counts,
     metavar="COUNTS",
-    help="12, 10-13 or 8,12,16.  [default: from the data]",
+    help="How many components: 12, or the best of 10-13 or 8,12,16.  [default: from the data]",
 )
 settings_option = click.option(
     "--set",
@@ -46,5 +46,5 @@ settings_option = click.option(
     multiple=True,
     callback=method_options,
     metavar="NAME=VALUE",
-    help="A setting of the method. Repeat it for more.",
+    help="A setting of ssem or robust. Repeat it for more.",
 )

@@ -11,7 +11,10 @@ from ostend.cli.common import collection_argument, open_collection
 @collection_argument
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), default="ostend-report.html")
 def report(collection: Path, file: Path) -> None:
-    """Write the dashboard to one HTML file, which needs no server."""
+    """Write the dashboard to one HTML file, which needs no server.
+
+    FILE is ostend-report.html unless you name another.
+    """
     from ostend.web.report import render_report
 
     if file.suffix.lower() not in (".html", ".htm"):

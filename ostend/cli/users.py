@@ -20,7 +20,7 @@ _name_argument = click.argument("name")
 
 @click.group()
 def users() -> None:
-    """Accounts for the web app.
+    """Manage accounts for the web app.
 
     A viewer searches, a marker also marks, and a curator also decides, withdraws and rolls back.
     """
@@ -29,7 +29,7 @@ def users() -> None:
 @users.command()
 @collection_argument
 @_name_argument
-@click.option("--role", type=_ROLE, default="marker")
+@click.option("--role", type=_ROLE, default="marker", help="What the account may do.")
 def add(collection: Path, name: str, role: str) -> None:
     """Add an account. Its password is asked for, or read from a pipe."""
     from ostend.storage.accounts import add_account
@@ -127,7 +127,7 @@ def tokens(collection: Path, as_json: bool) -> None:
 @collection_argument
 @click.argument("token_id", type=click.IntRange(1, 2**62))
 def revoke(collection: Path, token_id: int) -> None:
-    """Revoke a token by its id. It stops working at once."""
+    """Revoke a token by the id that `users tokens` lists. It stops working at once."""
     from ostend.storage.accounts import revoke_token
 
     with _writing(collection) as connection:

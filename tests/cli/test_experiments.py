@@ -9,6 +9,7 @@ from PIL import Image
 from ostend.cli import experiments, main
 from ostend.evaluation import reproduction
 from tests.learning.problems import blobs
+from tests.photos import photo, put
 
 SMALL = ["--method", "ssem", "--components", "4", "--events", "20", "--queries", "10"]
 
@@ -67,6 +68,12 @@ def test_simulate_explains_what_it_refuses(vectors, words, message):
     result = ostend("simulate", vectors, *SMALL, "--workers", 0, *words)
     assert result.exit_code != 0
     assert message in result.output
+
+
+def test_simulate_draws_over_no_original(tmp_path):
+    original = put(tmp_path / "cats" / "a.jpg", photo(0))
+    assert "never written to" in ostend("simulate", tmp_path, "--figure", original).output
+    assert original.read_bytes() == photo(0)
 
 
 def test_reproduce_draws_every_figure_of_both_papers(vectors, tmp_path):
