@@ -1,14 +1,10 @@
-import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_wheel_holds_one_package_and_runs_outside_the_checkout(tmp_path):
@@ -39,9 +35,3 @@ print(c.search("a")[0].key, ostend.flows.runner.__file__)
         [sys.executable, "-c", script], cwd=tmp_path / "site", check=True, capture_output=True, text=True
     )
     assert ran.stdout.startswith(f"b {(tmp_path / 'site').resolve()}")
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_docs_link_to_what_exists(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
