@@ -1,16 +1,55 @@
 """Statements over very many rows, where SQLAlchemy's work on each row would cost more than the database's."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, Table, Text, cast, delete, func, select
+from sqlalchemy import (
+    ARRAY,
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    Text,
+    any_,
+    cast,
+    delete,
+    func,
+    literal,
+    select,
+)
 
 from ostend.arrays import Ints
 from ostend.storage.catalog import batches
 
 VALUES_A_STATEMENT = 2_000
+ROWS_AT_ONCE = 50_000
+
+
+def among(connection: Connection, column: ColumnElement, values: Collection[Any]) -> ColumnElement[bool]:
+    """`column.in_(values)` for any number of texts or whole numbers, which travel as one parameter."""
+    if connection.dialect.name == "sqlite":
+        listed = func.json_each(json.dumps(list(values), ensure_ascii=False)).table_valued("value")
+        return column.in_(select(listed.c.value))
+    return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def lists(connection: Connection, query: Select) -> list[list[Any]]:
+    """Each column of a query, in its order. For texts and whole numbers: SQLite would round a float."""
+    join = func.json_group_array if connection.dialect.name == "sqlite" else func.json_agg
+    texts = connection.execute(select(*(cast(join(column), Text) for column in query.subquery().c))).one()
+    return [json.loads(text or "[]") for text in texts]
+
+
+def lists_by_range(
+    connection: Connection, query: Select, id_: ColumnElement[int]
+) -> Iterator[list[list[Any]]]:
+    """`lists` for one stretch of ids after another, ascending, so that little is held at a time."""
+    last = connection.scalar(query.with_only_columns(id_).order_by(id_.desc()).limit(1)) or 0
+    for at in range(0, last + 1, ROWS_AT_ONCE):
+        yield lists(connection, query.where(id_ >= at, id_ < at + ROWS_AT_ONCE).order_by(id_))
 
 
 def integers(connection: Connection, query: Select) -> Ints:

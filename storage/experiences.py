@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from ostend.arrays import Ints
 from ostend.storage import log
-from ostend.storage.bulk import integers, integers_by
+from ostend.storage.bulk import integers_by
 from ostend.storage.catalog import batches
 from ostend.storage.schema.log import entries
 
@@ -44,7 +44,8 @@ class Recorded:
 
 def read_experiences(connection: Connection, until: int | None = None) -> list[Recorded]:
     """Those that stand, in order. A later mark on an image replaces an earlier one."""
-    return [one for some in in_batches(connection, begun(connection, until), until) for one in some]
+    ids = log.ids_of_kinds(connection, [log.EXPERIENCE], until)
+    return [one for some in in_batches(connection, ids, until) for one in some]
 
 
 def read_experience(connection: Connection, experience: int) -> Recorded | None:
@@ -55,12 +56,6 @@ def in_batches(connection: Connection, ids: Ints, until: int | None = None) -> I
     """Those of `ids`, which ascend, that stand. A whole log would not fit in memory as Python's objects."""
     for some in batches(ids.tolist(), READ_AT_ONCE):
         yield _assemble(*log.with_sequels(connection, some, until))
-
-
-def begun(connection: Connection, until: int | None = None) -> Ints:
-    """The ids of all experiences, whether they stand or not."""
-    ids = np.sort(integers(connection, select(entries.c.id).where(entries.c.kind == log.EXPERIENCE))[0])
-    return ids if until is None else ids[ids <= until]
 
 
 def standing_ids(connection: Connection) -> dict[str, Ints]:

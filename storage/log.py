@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Result, Select, Text, bindparam, cast, func, insert, select
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Result, Text, bindparam, cast, func, select
 
-from ostend.storage.catalog import batches
+from ostend.arrays import Ints
+from ostend.storage.bulk import among, insert_rows, integers, lists
 from ostend.storage.schema.log import entries
 
 # Bodies name images by id, and leave out what is empty. Curators' kinds are in `decisions`.
@@ -20,10 +22,10 @@ WITHDRAW = "withdraw"  # user (all of their earlier entries), or experiences
 UNDO = "undo"  # cancels the entry in `target`
 IMAGE_LISTS = "positive", "negative", "cleared", "shown", "questions"
 
+_as_json = json.JSONEncoder(separators=(",", ":")).encode
 # Bodies come as text, to be parsed all at once.
 _ENTRIES = select(*entries.c["id", "kind", "user", "target", "token", "time"], cast(entries.c.body, Text))
-_WITH_ID = _ENTRIES.where(entries.c.id.in_(bindparam("some")))
-_AIMED_AT = _ENTRIES.where(entries.c.target.in_(bindparam("some")))
+_HAVING = {name: _ENTRIES.where(entries.c[name] == bindparam("one")) for name in ("id", "target")}
 _WITHDRAWALS = _ENTRIES.where(entries.c.kind == WITHDRAW)
 
 
@@ -53,50 +55,54 @@ def append(connection: Connection, new: Sequence[Entry]) -> list[int]:
             continue
         last += 1
         ids.append(last)
-        rows.append(vars(entry) | {"id": last})
+        rows.append(vars(entry) | {"id": last, "body": _as_json(entry.body)})
         if entry.token:
             known[entry.token] = last
-    if rows:
-        connection.execute(insert(entries), rows)
+    insert_rows(connection, entries, rows)
     return ids
 
 
 def ids_of_tokens(connection: Connection, tokens: Sequence[str]) -> dict[str | None, int]:
-    query = select(entries.c.token, entries.c.id)
-    return {
-        t: id_
-        for some in batches(tokens)
-        for t, id_ in connection.execute(query.where(entries.c.token.in_(some)))
-    }
+    if not tokens:
+        return {}
+    query = select(entries.c.token, entries.c.id).where(among(connection, entries.c.token, tokens))
+    return dict(zip(*lists(connection, query), strict=True))
 
 
 def last_entry(connection: Connection, kinds: Collection[str] | None = None, until: int | None = None) -> int:
-    return connection.scalar(select(func.max(entries.c.id)).where(*_among(kinds, until))) or 0
+    return connection.scalar(select(func.max(entries.c.id)).where(*_chosen(kinds, until))) or 0
 
 
 def read(
     connection: Connection, kinds: Collection[str] | None = None, until: int | None = None
 ) -> list[Entry]:
     """Entries in order, whether they stand or not."""
-    return _entries(connection.execute(_ENTRIES.where(*_among(kinds, until))))
+    return _entries(connection.execute(_ENTRIES.where(*_chosen(kinds, until))))
 
 
-def _among(kinds: Collection[str] | None, until: int | None) -> list[ColumnElement[bool]]:
+def ids_of_kinds(connection: Connection, kinds: Collection[str] | None, until: int | None = None) -> Ints:
+    """In order, whether they stand or not."""
+    return np.sort(integers(connection, select(entries.c.id).where(*_chosen(kinds, until)))[0])
+
+
+def _chosen(kinds: Collection[str] | None, until: int | None) -> list[ColumnElement[bool]]:
     conditions: list[ColumnElement[bool]] = [] if kinds is None else [entries.c.kind.in_(kinds)]
     return conditions if until is None else [*conditions, entries.c.id <= until]
 
 
 def by_id(connection: Connection, ids: Sequence[int]) -> dict[int, Entry]:
-    return {entry.id: entry for entry in _having(connection, _WITH_ID, ids)}
+    return {entry.id: entry for entry in _having(connection, "id", ids)}
 
 
 def aimed_at(connection: Connection, target: int) -> list[Entry]:
-    return _having(connection, _AIMED_AT, [target])
+    return _having(connection, "target", [target])
 
 
-def _having(connection: Connection, query: Select, ids: Sequence[int]) -> list[Entry]:
+def _having(connection: Connection, column: str, ids: Sequence[int]) -> list[Entry]:
     possible = [id_ for id_ in ids if 0 < id_ < 2**63]
-    return [e for some in batches(possible) for e in _entries(connection.execute(query, {"some": some}))]
+    if len(possible) == 1:  # as for each mark, where building a statement would cost most
+        return _entries(connection.execute(_HAVING[column], {"one": possible[0]}))
+    return _entries(connection.execute(_ENTRIES.where(among(connection, entries.c[column], possible))))
 
 
 def _entries(result: Result) -> list[Entry]:
@@ -115,9 +121,13 @@ class Retractions:
     withdrawn_until: dict[str, int]
 
     def spare(self, entry: Entry) -> bool:
-        if entry.id in self.cancelled:
-            return False
-        return entry.kind == WITHDRAW or entry.id > self.withdrawn_until.get(entry.user, 0)
+        return (
+            entry.id not in self.cancelled if entry.kind == WITHDRAW else self.spare_id(entry.id, entry.user)
+        )
+
+    def spare_id(self, entry: int, user: str) -> bool:
+        """For any entry but a withdrawal, which stands though its own author is withdrawn."""
+        return entry not in self.cancelled and entry > self.withdrawn_until.get(user, 0)
 
     @classmethod
     def of(cls, in_order: Sequence[Entry]) -> "Retractions":
@@ -145,17 +155,19 @@ def with_sequels(
     Withdrawals and their sequels are among the entries. The cost does not grow with the rest of the log.
     """
     found: dict[int, Entry] = {}
-    further = _having(connection, _WITH_ID, ids) + _entries(connection.execute(_WITHDRAWALS))
+    further = _having(connection, "id", ids) + _entries(connection.execute(_WITHDRAWALS))
     while further := [e for e in further if e.id not in found and (until is None or e.id <= until)]:
         found |= {entry.id: entry for entry in further}
-        further = _having(connection, _AIMED_AT, [entry.id for entry in further])
+        further = _having(connection, "target", [entry.id for entry in further])
     in_order = sorted(found.values(), key=attrgetter("id"))
     return in_order, Retractions.of([entry for entry in in_order if entry.kind in (WITHDRAW, UNDO)])
 
 
-def standing(connection: Connection, kinds: Collection[str], until: int | None = None) -> list[Entry]:
-    """The entries of these kinds that had been neither undone nor withdrawn by entry `until`."""
-    return list(filter(retractions(connection, until).spare, read(connection, kinds, until)))
+def standing_ids(connection: Connection, kinds: Collection[str], until: int | None = None) -> list[int]:
+    """In order, the entries of these kinds that had been neither undone nor withdrawn by entry `until`."""
+    gone = retractions(connection, until)
+    heads = lists(connection, select(entries.c.id, entries.c.user).where(*_chosen(kinds, until)))
+    return sorted(id_ for id_, user in zip(*heads, strict=True) if gone.spare_id(id_, user))
 
 
 def last_retraction(connection: Connection) -> int:

@@ -6,17 +6,23 @@ concepts by the entries that came earlier or else by name.
 
 import base64
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TextIO
 
+import numpy as np
 from sqlalchemy import Connection, func, select
 
 from ostend.readers.problems import BadLine
 from ostend.storage import decisions, log
+from ostend.storage.bulk import among, integers
 from ostend.storage.catalog import batches
 from ostend.storage.decisions import Decisions, name_key, read_decisions
+from ostend.storage.experiences import READ_AT_ONCE
+from ostend.storage.images import last_image
 from ostend.storage.keys import find_images
 from ostend.storage.schema.base import encoders
 from ostend.storage.schema.library import contents, images
@@ -27,6 +33,7 @@ if TYPE_CHECKING:
     from ostend.readers.log_copy import LogCopy
 
 Body = dict[str, Any]
+_PLACE = re.compile(r"([0-9a-f]{32}:[0-9]{1,18})(@.+)?")  # the uid and id where an entry began, and when
 
 
 @dataclass
@@ -37,34 +44,35 @@ class LogReport:
 
 
 def write_copy(connection: Connection, file: TextIO) -> int:
-    def write(**line: Any) -> None:
-        file.write(json.dumps(line, ensure_ascii=False) + "\n")
+    as_json = json.JSONEncoder(ensure_ascii=False).encode
 
-    uid, every = read_state(connection).uid, log.read(connection)
+    def write(**line: Any) -> None:
+        file.write(as_json(line) + "\n")
+
+    uid, ids = read_state(connection).uid, log.ids_of_kinds(connection, None).tolist()
     specs = dict(connection.execute(select(encoders.c.id, encoders.c.spec)).all())
-    write(ostend_log=1, entries=len(every), encoders=specs)
-    described = select(images.c.id, images.c.key, images.c.content, contents.c.fingerprint).order_by(
-        images.c.id
-    )
-    described = described.outerjoin(contents, contents.c.hash == images.c.content)
-    for some in batches(sorted({image for entry in every for image in _images_in(entry.body)})):
-        for image, key, content, pixels in connection.execute(described.where(images.c.id.in_(some))):
+    write(ostend_log=1, entries=len(ids), encoders=specs)
+
+    def every() -> Iterator[log.Entry]:
+        """Read twice, since the images come first and a whole log is too much to hold."""
+        return (e for some in batches(ids, READ_AT_ONCE) for e in log.by_id(connection, some).values())
+
+    named = np.zeros(last_image(connection) + 1, bool)
+    named[np.fromiter(chain.from_iterable(_images_in(entry.body) for entry in every()), np.int64)] = True
+    described = select(images.c.id, images.c.key, images.c.content, contents.c.fingerprint)
+    described = described.outerjoin(contents, contents.c.hash == images.c.content).order_by(images.c.id)
+    for some in batches(np.flatnonzero(named).tolist()):
+        rows = connection.execute(described.where(among(connection, images.c.id, some))).all()
+        for image, key, content, pixels in rows:
             write(image=image, key=key, sha256=content, fingerprint=pixels.hex() if pixels else None)
     pictured = set(connection.scalars(select(entries.c.id).where(entries.c.picture.is_not(None))))
-    for e in every:
+    for e in every():
         extra: Body = {"target": e.target} if e.target else {}
         if e.id in pictured:
             extra["picture"] = base64.b64encode(log.picture_of(connection, e.id) or b"").decode()
-        write(
-            entry=e.id,
-            kind=e.kind,
-            user=e.user,
-            time=e.time,
-            token=e.token or f"{uid}:{e.id}",
-            body=e.body,
-            **extra,
-        )
-    return len(every)
+        token = e.token or f"{uid}:{e.id}"
+        write(entry=e.id, kind=e.kind, user=e.user, time=e.time, token=token, body=e.body, **extra)
+    return len(ids)
 
 
 def append_copy(connection: Connection, copy: "LogCopy") -> LogReport:
@@ -75,7 +83,7 @@ def append_copy(connection: Connection, copy: "LogCopy") -> LogReport:
             e.user,
             e.body.model_dump(exclude_unset=True),
             e.target,
-            e.token,
+            _token_here(e.token, e.time),
             e.time,
             e.picture,
             e.entry,
@@ -117,13 +125,9 @@ def append_copy(connection: Connection, copy: "LogCopy") -> LogReport:
 
 
 def _images_in(body: Body) -> Iterator[int]:
-    if "query" in body:
-        yield body["query"]
-    for name in log.IMAGE_LISTS:
-        yield from body.get(name, ())
-    for change in body.get("changes", ()):
-        for name in decisions.IMAGE_LISTS:
-            yield from change.get(name, ())
+    lists = [[body["query"]] if "query" in body else (), *(body.get(name, ()) for name in log.IMAGE_LISTS)]
+    lists += [change.get(name, ()) for change in body.get("changes", ()) for name in decisions.IMAGE_LISTS]
+    return chain.from_iterable(lists)
 
 
 def _concepts_in(body: Body) -> Iterator[int]:
@@ -199,15 +203,15 @@ def _find_images(connection: Connection, copy: "LogCopy") -> dict[int, int]:
     ):
         query = select(column, func.min(contents.c.image)).group_by(column)
         query = query.having(func.count(contents.c.image.distinct()) == 1)
-        for some in batches(wanted):
-            known.update(connection.execute(query.where(column.in_(some))).all())
+        # Many are found in one pass: fingerprints have no index, so each batch would cost a pass.
+        known.update(
+            connection.execute(query if len(wanted) > 10_000 else query.where(column.in_(wanted))).all()
+        )
     by_key = find_images(connection, (image.key for image in listed))
     bare = select(images.c.id).where(images.c.content.is_(None))
-    fileless = {
-        i
-        for some in batches(list(by_key.values()))
-        for i in connection.scalars(bare.where(images.c.id.in_(some)))
-    }
+    fileless = set(
+        integers(connection, bare.where(among(connection, images.c.id, by_key.values())))[0].tolist()
+    )
     found = {}
     for image in listed:
         keyed = by_key.get(image.key)
@@ -219,14 +223,26 @@ def _find_images(connection: Connection, copy: "LogCopy") -> dict[int, int]:
 
 def _earlier_copies(connection: Connection, theirs: list[log.Entry]) -> dict[int, log.Entry]:
     """This log's entry for each of those that it holds already, by their id."""
-    tokens = {entry.id: entry.token or "" for entry in theirs}
-    known, uid = log.ids_of_tokens(connection, list(tokens.values())), read_state(connection).uid
-    for token in tokens.values():
-        source, _, number = token.partition(":")
-        if source == uid and number.isdecimal():  # it began here
-            known.setdefault(token, int(number))
-    ours = log.by_id(connection, list(known.values()))
-    return {id_: ours[known[token]] for id_, token in tokens.items() if known.get(token) in ours}
+    places = {e.id: found[1] for e in theirs if (found := _PLACE.fullmatch(e.token or ""))}
+    tokens = [e.token for e in theirs if e.token] + list(places.values())
+    known, uid = log.ids_of_tokens(connection, tokens), read_state(connection).uid
+    candidates = {entry.id: [known.get(entry.token)] for entry in theirs}
+    for id_, place in places.items():
+        source, _, number = place.partition(":")
+        candidates[id_] += [known.get(place), int(number) if source == uid else None]
+    ours = log.by_id(connection, [id_ for ids in candidates.values() for id_ in ids if id_])
+    return {
+        entry.id: own
+        for entry in theirs
+        for own in (ours[id_] for id_ in candidates[entry.id] if id_ in ours)
+        if own.token == entry.token or (own.kind, own.user, own.time) == (entry.kind, entry.user, entry.time)
+    }
+
+
+def _token_here(token: str, time: float) -> str:
+    """Two copies of a collection's folder share a uid, and give the same ids to different entries."""
+    place = _PLACE.fullmatch(token)
+    return f"{place[1]}@{time!r}" if place else token
 
 
 def _find_concepts(

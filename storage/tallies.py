@@ -12,7 +12,7 @@ from sqlalchemy import Connection, Engine, select
 from ostend.arrays import Floats, Ints, find_sorted
 from ostend.learning.marks import NO_IMAGE, Marks
 from ostend.storage import log
-from ostend.storage.experiences import Recorded, begun, in_batches
+from ostend.storage.experiences import Recorded, in_batches
 from ostend.storage.schema.log import entries
 
 
@@ -36,14 +36,14 @@ _lock = threading.Lock()
 
 
 def read_tally(connection: Connection, until: int | None = None) -> Tally:
-    """Two are kept: today's, and the last that was asked for `until` an entry. Not for use after an append."""
+    """Today's is kept, and the last one `until` an entry. Never call it after a transaction appends."""
     last = log.last_entry(connection, until=until)
     with _lock:
         kept = _kept.setdefault(connection.engine, {})
         since, tally = max((k for k in kept.values() if k[0] <= last), key=lambda k: k[0], default=(0, None))
         changed = None if tally is None else _changed(connection, since, last)
         if tally is None or changed is None:
-            tally = _joined(_parts(connection, begun(connection, last), last))
+            tally = _joined(_parts(connection, log.ids_of_kinds(connection, [log.EXPERIENCE], last), last))
         elif len(changed):
             stale = find_sorted(tally.marks.ids, changed)[1]
             tally = _joined([tally, *_parts(connection, changed, last)], stale)

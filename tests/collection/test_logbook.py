@@ -1,5 +1,6 @@
 import hashlib
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -127,3 +128,24 @@ def test_files_are_found_by_content_and_not_by_name(tmp_path):
     assert (found.positive, found.negative) == (["p/1.jpg", "p/tagged.jpg"], [])
     with old.store.catalog.read() as there, new.store.catalog.read() as here:
         assert log.picture_of(here, 1) == log.picture_of(there, 1) is not None
+
+
+def test_copies_of_a_folder_merge_their_logs(old, tmp_path):
+    old.close()
+    shutil.copytree(old.path, tmp_path / "copy")
+    with Collection.open(old.path) as one, Collection.open(tmp_path / "copy") as other:
+        third = empty_like(one, tmp_path / "third")
+        one.record("eve", A[0], A[5])
+        other.record("eve", B[0], B[5])
+        other.record("eve", C[0], C[5])
+
+        def added(source, target):
+            source.export_log(tmp_path / "log.jsonl")
+            return target.import_log(tmp_path / "log.jsonl").added
+
+        added(one, third)
+        assert [added(other, third), added(other, one), added(other, one)] == [2, 2, 0]
+        one.record("eve", A[1], A[6])
+        assert [added(one, other), added(one, third), added(third, one), added(third, other)] == [2, 1, 0, 0]
+        for c in one, other, third:
+            assert sorted(e.query for e in c.experiences("eve")) == [A[0], A[1], B[0], C[0]]

@@ -44,11 +44,8 @@ def replayed(past):
 
 
 def spelled(marks):
-    return [
-        (marks.ids[e], marks.user_names[marks.users[e]], marks.queries[e])
-        + tuple(sorted(zip(marks.images[marks.owners == e], marks.right[marks.owners == e], strict=True)))
-        for e in range(len(marks))
-    ]
+    heads = zip(marks.ids, marks.users, marks.queries, np.diff(marks.starts), strict=True)
+    return list(heads), sorted(zip(marks.owners, marks.images, marks.right, strict=True))
 
 
 def assert_agrees(connection, until, past):
