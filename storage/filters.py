@@ -7,20 +7,22 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import reduce
+from itertools import compress
 from typing import Any
 from unicodedata import normalize
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, Subquery, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Select, Subquery, or_, select
 
 from ostend.arrays import Bools, Ints
 from ostend.errors import OstendError
 from ostend.readers import values
 from ostend.readers.metadata import DATE, FLAGS, NUMBER, TEXT
+from ostend.storage.bulk import among, integers, lists, lists_by_range
 from ostend.storage.catalog import batches
 from ostend.storage.conditions import Comparison, Condition, Where, parse_where
+from ostend.storage.images import presence
 from ostend.storage.metadata import FOLDER, Field, find_field
-from ostend.storage.schema.library import images
 
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RANGES_A_QUERY = 200  # SQLite nests expressions at most 1,000 deep
@@ -29,9 +31,8 @@ _RANGES_A_QUERY = 200  # SQLite nests expressions at most 1,000 deep
 def matching_images(connection: Connection, where: Where) -> Ints:
     """The ids of the present images that match, sorted."""
     condition = parse_where(where)
-    size = (connection.execute(select(func.max(images.c.id))).scalar_one() or 0) + 1
-    matched = _evaluate(connection, condition, size)
-    return np.flatnonzero(matched & _mask(connection, select(images.c.id).where(images.c.present), size))
+    present = presence(connection)
+    return np.flatnonzero(present & _evaluate(connection, condition, len(present)))
 
 
 def _evaluate(connection: Connection, condition: Condition, size: int) -> Bools:
@@ -56,12 +57,11 @@ def _compare(connection: Connection, test: Comparison, size: int) -> Bools:
         if field.kind in (NUMBER, DATE):
             raise OstendError(f"`contains` is for text, and {field.name!r} holds {field.kind}s.")
         # Here and not in SQL, where letter case beyond ASCII differs from one database to the next.
-        part, rows = (
-            values.normal(test.values[0]).casefold(),
-            connection.execute(select(source.c.image, source.c.text)),
-        )
-        whole = (lambda key: key.rpartition("/")[0]) if field.kind == FOLDER else str
-        matched[[image for image, text in rows if part in values.normal(whole(text)).casefold()]] = True
+        part = values.normal(test.values[0]).casefold()
+        for ids, texts in lists_by_range(connection, select(source.c.image, source.c.text), source.c.image):
+            own = [key.rpartition("/")[0] for key in texts] if field.kind == FOLDER else texts
+            holding = {text for text in set(own) if part in values.normal(text).casefold()}
+            matched[list(compress(ids, map(holding.__contains__, own)))] = True
         return matched
     for clause in _clauses(connection, field, source, test):
         matched |= _mask(connection, select(source.c.image).where(clause), size)
@@ -91,7 +91,7 @@ def _clauses(
         raise OstendError(f"{test.operator} is for numbers and dates, and {_why_text(connection, field)}.")
     elif field.kind == TEXT:
         flags = {value.lower() for value in test.values}.intersection(FLAGS)
-        yield from map(text.in_, batches(list(_spellings(test.values) | flags)))
+        yield among(connection, text, _spellings(test.values) | flags)
     else:
         by_bytes = text.collate("BINARY" if connection.dialect.name == "sqlite" else "C")
         folders = [value.rstrip("/") for value in _spellings(test.values)]
@@ -141,7 +141,7 @@ def _period(field: Field, value: str) -> tuple[float, float]:
 
 def _why_text(connection: Connection, field: Field) -> str:
     """Often one stray cell has made a column of numbers text."""
-    for text in connection.execute(select(field.source().c.text).limit(1_000_000)).scalars().all():
+    for text in dict.fromkeys(lists(connection, select(field.source().c.text).limit(1_000_000))[0]):
         if values.number(text) is None and values.moment(text, "dmy") is None and not values.is_missing(text):
             return f"{field.name!r} holds text, such as {text[:100]!r}"
     return f"{field.name!r} holds text"
@@ -149,5 +149,5 @@ def _why_text(connection: Connection, field: Field) -> str:
 
 def _mask(connection: Connection, ids: Select, size: int) -> Bools:
     mask = np.zeros(size, bool)
-    mask[connection.execute(ids).scalars().all()] = True
+    mask[integers(connection, ids)[0]] = True
     return mask

@@ -32,7 +32,9 @@ class FeedbackReport:
 def append_lines(connection: Connection, file: FeedbackFile) -> FeedbackReport:
     """Leaves out unknown keys and reports them. The caller rolls back if it does not accept that."""
     match = match_paths if file.is_table else match_exactly
-    keys = {key for line in file.lines for key in (line.query, *line.positive, *line.negative, *line.shown)}
+    keys = {line.query for line in file.lines}.union(
+        *(getattr(line, s) for line in file.lines for s in LISTS)
+    )
     matches = match(connection, keys)
     tokens = _tokens(file.lines)
     earlier = _entries_with(connection, [token for pair in tokens for token in pair])
@@ -152,11 +154,16 @@ class _Plan:
         images, held = self.matches.images, [self._held_by(experience) for experience in withdrawn]
         body: dict[str, Any] = {}
         for name in LISTS:
-            given = [images[key] for key in getattr(line, name) if self._is_known(line, key)]
-            body[name] = [image for image in given if not any((name, image) in pairs for pairs in held)]
+            keys = getattr(line, name)
+            given = list(map(images.get, keys))
+            if None in given:
+                given = [images[key] for key in keys if self._is_known(line, key)]
+                body["skipped"] = [key for key in line.positive + line.negative if key not in images]
+            body[name] = (
+                [i for i in given if not any((name, i) in pairs for pairs in held)] if held else given
+            )
             if name != "shown":
                 self.report.withdrawn += len(given) - len(body[name])
-        body["skipped"] = [key for key in line.positive + line.negative if key not in images]
         return {name: listed for name, listed in body.items() if listed}
 
     def _held_by(self, experience: log.Entry) -> set[tuple[str, int]]:

@@ -3,17 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import numpy as np
 from sqlalchemy import Connection, exists, func, or_, select
 
 from ostend.images.kinds import IMAGE
+from ostend.storage.bulk import integers
 from ostend.storage.encodings import coming_encoder, lacking
-from ostend.storage.experiences import read_experiences
 from ostend.storage.images import count_present
 from ostend.storage.readings import Skipped
 from ostend.storage.scans import losses
 from ostend.storage.schema.library import files, images, keys
 from ostend.storage.sources import SourceRow, read_sources
 from ostend.storage.store import read_state
+from ostend.storage.tallies import read_tally
 
 
 @dataclass(frozen=True)
@@ -90,16 +92,18 @@ def source_statuses(connection: Connection) -> list[SourceStatus]:
 
 def library_status(connection: Connection) -> LibraryStatus:
     sources = source_statuses(connection)
-    missing = set(
-        connection.execute(select(images.c.id).where(~images.c.present, ~images.c.removed)).scalars()
+    absent = select(images.c.id).where(~images.c.present)
+    missing, removed = (
+        integers(connection, absent.where(c))[0] for c in (~images.c.removed, images.c.removed)
     )
-    experiences = read_experiences(connection) if missing else []
     coming = coming_encoder(connection, read_state(connection))
     return LibraryStatus(
         images=count_present(connection),
-        removed=connection.execute(select(func.count()).where(images.c.removed)).scalar_one(),
+        removed=len(removed),
         missing=len(missing),
-        marks_without_file=sum(len(missing & {e.query, *e.marks}) for e in experiences),
+        marks_without_file=int(np.isin(read_tally(connection).marks.images, missing).sum())
+        if len(missing)
+        else 0,
         skipped=sum(source.skipped for source in sources),
         pending_removals=sum(source.pending_removals for source in sources),
         offline=[source.name for source in sources if source.offline],

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
 from ostend.errors import some_of
 from ostend.readers.values import normal
+from ostend.storage.bulk import lists_by_range
 from ostend.storage.keys import find_images
 from ostend.storage.schema.library import keys
 
@@ -37,15 +38,14 @@ def match_paths(connection: Connection, names: Iterable[str]) -> Matches:
     """
     wanted = set(names)
     found = Matches(find_images(connection, wanted), {})
-    rest = {name: _as_path(name) for name in wanted - found.images.keys() if name}
+    rest = {name: _as_path(name) for name in wanted.difference(found.images) if name}
     if not rest:
         return found
     relative = {path for path in rest.values() if not _is_absolute(path)}
     within_absolute = {end for path in rest.values() if _is_absolute(path) for end in _endings(path)}
     ending_in: dict[str, dict[int, str]] = defaultdict(dict)
     whole: dict[str, dict[int, str]] = defaultdict(dict)
-    for key, image in connection.execute(select(keys.c.key, keys.c.image).where(keys.c.image.is_not(None))):
-        path = _as_path(key)
+    for key, path, image in _named(connection, {path.rpartition("/")[2] for path in rest.values()}):
         endings = _endings(path)
         suffix = _SUFFIX.search(path)
         stems = [end[: -len(suffix[0])] for end in endings] if suffix else []
@@ -61,6 +61,16 @@ def match_paths(connection: Connection, names: Iterable[str]) -> Matches:
         elif fitting:
             found.ambiguous[name] = sorted(fitting.values())
     return found
+
+
+def _named(connection: Connection, names: set[str]) -> Iterator[tuple[str, str, int]]:
+    """Each key whose last part is one of `names`, with or without its extension; as a path; and its image."""
+    every = select(keys.c.key, keys.c.image).where(keys.c.image.is_not(None))
+    for some, images in lists_by_range(connection, every, keys.c.image):
+        for key, path, image in zip(some, map(_as_path, some), images, strict=True):
+            name = path.rpartition("/")[2]
+            if name in names or name.rpartition(".")[0] in names:
+                yield key, path, image
 
 
 def _as_path(name: str) -> str:

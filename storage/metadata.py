@@ -2,21 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
+from itertools import compress
 from typing import Any
 
-from sqlalchemy import Connection, Subquery, delete, func, insert, null, select, update
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Subquery, delete, func, insert, null, select, update
 
+from ostend.arrays import Ints
 from ostend.errors import OstendError, some_of
 from ostend.readers.metadata import DATE, NUMBER, TEXT
 from ostend.readers.tables import plain_name
-from ostend.storage.bulk import insert_rows
+from ostend.storage.bulk import ROWS_AT_ONCE, among, insert_columns, integers_by, lists_by_range
 from ostend.storage.catalog import batches
+from ostend.storage.images import last_image
 from ostend.storage.schema.library import PRESENT, contents, images, keys
 from ostend.storage.schema.metadata import cells, fields
 
 FOLDER = "folder"  # a kind of its own: it matches a key by its beginning
 BUILT_IN = {"folder": FOLDER, "key": TEXT, "date": DATE}
+EPOCH = datetime(1970, 1, 1)
 Value = str | int | float | datetime
 
 
@@ -39,12 +44,21 @@ class Field:
         named = select(keys.c.image, keys.c.key.label("text"), null().label("number"))
         return named.where(keys.c.state == PRESENT, keys.c.image.is_not(None)).subquery()
 
-    def value(self, text: str, number: float) -> Value:
+    def single_source(self) -> Subquery:
+        """The same with one row an image. Of several keys, the one that results show counts."""
+        if self.id is None and self.kind != DATE:
+            return select(images.c.id.label("image"), images.c.key.label("text")).subquery()
+        return self.source()
+
+    def stored(self, source: Subquery) -> ColumnElement:
+        return source.c.number if self.kind in (NUMBER, DATE) else source.c.text
+
+    def value(self, stored: Any) -> Value:
         if self.kind == NUMBER:
-            return int(number) if number.is_integer() and abs(number) < 2**53 else number
+            return int(stored) if stored.is_integer() and abs(stored) < 2**53 else float(stored)
         if self.kind == DATE:
-            return (datetime.fromtimestamp(0, UTC) + timedelta(seconds=number)).replace(tzinfo=None)
-        return text.rpartition("/")[0] if self.kind == FOLDER else text
+            return EPOCH + timedelta(seconds=stored)
+        return str(stored.rpartition("/")[0] if self.kind == FOLDER else stored)
 
 
 def own_fields(connection: Connection) -> list[Field]:
@@ -64,9 +78,11 @@ def find_field(connection: Connection, name: str) -> Field:
     raise OstendError(f"There is no column {name[:100]!r}. The columns are {names}.")
 
 
-def filled_counts(connection: Connection) -> dict[int, int]:
-    counted = select(cells.c.field, func.count()).join(images).where(images.c.present).group_by(cells.c.field)
-    return dict(connection.execute(counted).all())
+def filled_count(connection: Connection, field: Field) -> int:
+    """The present images that have a value in one of the users' own columns."""
+    every = select(func.count()).where(cells.c.field == field.id)
+    absent = every.where(cells.c.image.in_(select(images.c.id).where(~images.c.present)))
+    return connection.execute(every).scalar_one() - connection.execute(absent).scalar_one()
 
 
 def write_column(
@@ -80,16 +96,21 @@ def write_column(
         ).scalar_one()
     else:
         id_, name = old.id, old.name
-        for some in batches(list(texts)):
-            connection.execute(delete(cells).where(cells.c.field == id_, cells.c.image.in_(some)))
+        for some in batches(list(texts), ROWS_AT_ONCE):
+            connection.execute(
+                delete(cells).where(cells.c.field == id_, among(connection, cells.c.image, some))
+            )
         if not any(texts.values()):
             kind = old.kind
         elif old.kind != kind and connection.execute(select(old.source()).limit(1)).first():
             kind = TEXT
         connection.execute(update(fields).where(fields.c.id == id_).values(kind=kind))
-    for some in batches(sorted(image for image, text in texts.items() if text), 100_000):
-        rows = [{"field": id_, "image": i, "text": texts[i], "number": numbers.get(texts[i])} for i in some]
-        insert_rows(connection, cells, rows)
+    for some in batches(sorted(compress(texts, texts.values())), ROWS_AT_ONCE):
+        own = list(map(texts.__getitem__, some))
+        columns: Any = {"image": some, "text": own} | (
+            {"number": list(map(numbers.get, own))} if numbers else {}
+        )
+        insert_columns(connection, cells, field=[id_] * len(some), **columns)
     return Field(name, kind, id_)
 
 
@@ -98,15 +119,24 @@ def drop_field(connection: Connection, field: Field) -> None:
     connection.execute(delete(fields).where(fields.c.id == field.id))
 
 
-def values_of(connection: Connection, field: Field, ids: Sequence[int] | None = None) -> dict[int, Value]:
-    """Each image's one value. Of several keys, the one that results show counts."""
-    source: Any = field.source()
-    if field.id is None and field.kind != DATE:
-        source = select(
-            images.c.id.label("image"), images.c.key.label("text"), null().label("number")
-        ).subquery()
-    every = select(source)
-    queries = [every] if ids is None else [every.where(source.c.image.in_(some)) for some in batches(ids)]
-    return {
-        image: field.value(text, number) for q in queries for image, text, number in connection.execute(q)
-    }
+def values_of(connection: Connection, field: Field, ids: Sequence[int]) -> dict[int, Value]:
+    source = field.single_source()
+    query = select(source.c.image, field.stored(source)).where(among(connection, source.c.image, ids))
+    return {image: field.value(stored) for image, stored in connection.execute(query).all()}
+
+
+def coded(connection: Connection, field: Field, ids: Ints) -> tuple[list[Value], Ints]:
+    """Different values, and the place among them of each of these images' values; -1 where it has none."""
+    source, last = field.single_source(), last_image(connection)
+    query = select(field.stored(source), source.c.image)
+    if len(ids) < last // 4:
+        query = query.where(among(connection, source.c.image, ids.tolist()))
+    codes, places = np.full(last + 1, -1), {}  # type: ignore[var-annotated]
+    if field.kind in (NUMBER, DATE):
+        for number, own in integers_by(connection, query).items():
+            codes[own] = places.setdefault(field.value(number), len(places))
+    else:
+        for texts, own in lists_by_range(connection, query, source.c.image):
+            known = {text: places.setdefault(field.value(text), len(places)) for text in dict.fromkeys(texts)}
+            codes[own] = list(map(known.__getitem__, texts))
+    return list(places), codes[ids]

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, update
 from ostend.arrays import Floats
 from ostend.errors import OstendError, some_of
 from ostend.storage.arrays import Arrays, Damaged
+from ostend.storage.bulk import among
 from ostend.storage.catalog import batches
 from ostend.storage.images import create_images, note_new_vectors
 from ostend.storage.keys import check_new_keys
@@ -123,7 +124,7 @@ def _commit(
     own = select(images.c.key, images.c.id, images.c.present).join(keys, keys.c.image == images.c.id)
     own = own.where(keys.c.key == images.c.key)
     known = {
-        row.key: row for some in batches(names) for row in connection.execute(own.where(keys.c.key.in_(some)))
+        row.key: row for row in connection.execute(own.where(among(connection, keys.c.key, names))).all()
     }
     old = {known[name].id: row for row, name in enumerate(names) if name in known}
     same = _unchanged(connection, arrays, state, old, segment)
@@ -157,11 +158,7 @@ def _rows_of_moved_files(
     """Those that give an image its own vector again, under the key that its file had before a move."""
     former = select(keys.c.key, keys.c.image).join(images)
     former = former.where(keys.c.state == MISSING, keys.c.key != images.c.key)
-    image_of = {
-        key: image
-        for some in batches(names)
-        for key, image in connection.execute(former.where(keys.c.key.in_(some)))
-    }
+    image_of = dict(connection.execute(former.where(among(connection, keys.c.key, names))).all())
     rows = {image_of[name]: row for row, name in enumerate(names) if name in image_of}
     return {rows[image] for image in _unchanged(connection, arrays, state, rows, segment)}
 

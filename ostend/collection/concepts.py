@@ -2,23 +2,25 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from statistics import NormalDist
 
 import numpy as np
+from sqlalchemy import select
 
 from ostend.collection.base import key_list
-from ostend.collection.entries import as_datetime
-from ostend.collection.labelling import ConceptRef, Label, Labelled, Labelling, page
+from ostend.collection.entries import as_datetime, page, whole_number
+from ostend.collection.labelling import ConceptRef, Label, Labelled, Labelling
 from ostend.errors import OstendError
 from ostend.learning.contract import NO_CONCEPT
 from ostend.storage import log
 from ostend.storage.decisions import AUDIT
-from ostend.storage.keys import keys_of
-from ostend.storage.metadata import Value, find_field, values_of
-from ostend.storage.versions import list_versions
+from ostend.storage.images import keys_in_order
+from ostend.storage.metadata import Value, coded, find_field
+from ostend.storage.schema.models import versions
 
 CONFIDENCE = 0.95
 
@@ -95,50 +97,61 @@ class Concepts(Labelled):
     def labels(self, keys: str | Iterable[str]) -> list[Label]:
         labelling = self._labelling()
         with self.store.catalog.read() as connection:
-            return labelling.labels(connection, labelling.rows_of(connection, key_list(keys)))
+            return list(labelling.labels(connection, labelling.rows_of(connection, key_list(keys))))
 
     def concept_counts(self, column: str, concept: ConceptRef | None = None) -> list[Count]:
         """Images by concept and by a metadata column, `folder` or `date`. Dates count by the day."""
         labelling = self._labelling()
         rows = slice(None) if concept is None else labelling.ranked(labelling.resolve(concept))
-        ids, concepts = labelling.ids[rows].tolist(), labelling.concepts[rows].tolist()
         with self.store.catalog.read() as connection:
-            values = values_of(connection, find_field(connection, column), None if concept is None else ids)
-        counts = Counter(zip(concepts, (_group(values.get(image)) for image in ids), strict=True))
-        ordered = sorted(counts, key=lambda pair: (pair[0] == NO_CONCEPT, pair[0], pair[1] is None, pair[1]))
+            values, codes = coded(connection, find_field(connection, column), labelling.ids[rows])
+        grouped = list(map(_group, values))
+        groups: list[Value | None] = [*sorted(set(grouped)), None]
+        places = {value: place for place, value in enumerate(groups)}
+        codes = np.array([places[value] for value in (*grouped, None)])[codes]
+        pairs, counts = np.unique(labelling.concepts[rows] * len(groups) + codes, return_counts=True)
+        last = np.argsort(pairs < 0, kind="stable")  # are the images without a concept
+        concepts, codes = np.divmod(pairs[last], len(groups))
         names = labelling.decisions.names
         return [
-            Count(None if c == NO_CONCEPT else c, names.get(c), value, counts[c, value])
-            for c, value in ordered
+            Count(None if c == NO_CONCEPT else c, names.get(c), groups[code], count)
+            for c, code, count in zip(concepts.tolist(), codes.tolist(), counts[last].tolist(), strict=True)
         ]
 
-    def _describe(self, labelling: Labelling, concepts: Iterable[int], typical: int) -> list[Concept]:
-        decisions = labelling.decisions
-        rows = {concept: labelling.ranked(concept) for concept in concepts}
-        first = {concept: labelling.ids[page(own, 0, typical)].tolist() for concept, own in rows.items()}
+    def _describe(self, labelling: Labelling, concepts: Collection[int], typical: int) -> list[Concept]:
+        decisions, (sizes, decided), nothing = labelling.decisions, labelling.sizes, np.empty(0, int)
+        if whole_number(typical, "typical") < 0:
+            raise OstendError("typical cannot be negative.")
+        if not typical:
+            first = {}
+        elif len(concepts) == 1:
+            first = {concept: labelling.ranked(concept)[:typical] for concept in concepts}
+        else:
+            first = labelling.typical(typical)
+        rows = [first.get(concept, nothing) for concept in concepts]
         audits = [Audit.of(e) for e in decisions.entries.values() if e.kind == AUDIT and _is_whole(e)]
         latest = {decisions.current(audit.concept): audit for audit in audits}
         before = self._earlier_sizes(labelling)
         with self.store.catalog.read() as connection:
-            keys = keys_of(connection, [image for images in first.values() for image in images])
+            keys = iter(keys_in_order(connection, labelling.ids[np.concatenate([nothing, *rows])]))
         return [
             Concept(
                 concept,
                 decisions.names.get(concept),
-                len(own),
-                None if before is None else len(own) - before[concept],
-                int(labelling.decided[own].sum()),
+                int(sizes[concept]),
+                None if before is None else int(sizes[concept]) - before[concept],
+                int(decided[concept]),
                 latest.get(concept),
-                [keys[image] for image in first[concept]],
+                list(islice(keys, len(own))),
             )
-            for concept, own in rows.items()
+            for concept, own in zip(concepts, rows, strict=True)
         ]
 
     def _earlier_sizes(self, labelling: Labelling) -> Counter[int] | None:
         live = labelling.view.version
+        older = select(versions.c.concepts, versions.c.sizes).where(versions.c.id < (live.id if live else 0))
         with self.store.catalog.read() as connection:
-            recent = list_versions(connection, 20) if live else []
-        earlier = next((version for version in recent if live and version.id < live.id), None)
+            earlier = connection.execute(older.order_by(versions.c.id.desc()).limit(1)).first()
         if earlier is None:
             return None
         sizes: Counter[int] = Counter()
@@ -153,5 +166,5 @@ def _is_whole(audit: log.Entry) -> bool:
     return "lacking" not in audit.body and bool(change.get("members") or change.get("excluded"))
 
 
-def _group(value: Value | None) -> Value | None:
+def _group(value: Value) -> Value:
     return value.date().isoformat() if isinstance(value, datetime) else value

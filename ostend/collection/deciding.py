@@ -71,9 +71,10 @@ class Deciding(Labelled):
     def decisions(self, limit: int | None = None) -> list[Decision]:
         """Decisions, withdrawals and undos, newest first."""
         with self.store.catalog.read() as connection:
-            entries = log.read(connection, (*kinds.KINDS, log.WITHDRAW, log.UNDO))
-        retractions = log.Retractions.of(entries)
-        return [Decision.of(entry, not retractions.spare(entry)) for entry in entries[::-1][:limit]]
+            ids = log.ids_of_kinds(connection, (*kinds.KINDS, log.WITHDRAW, log.UNDO))[::-1][:limit].tolist()
+            related, retractions = log.with_sequels(connection, ids)
+        found = {entry.id: entry for entry in related}
+        return [Decision.of(found[id_], not retractions.spare(found[id_])) for id_ in ids]
 
     def _decide(
         self,

@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from ostend.arrays import Ints
 from ostend.errors import OstendError
 from ostend.readers.feedback import checked_name
 from ostend.storage import log
@@ -69,3 +70,9 @@ def write_once(
             if kind not in (log.EXPERIENCE, log.MARKS):  # marks reach search only through a fit
                 next_generation(connection)
         return log.by_id(connection, ids)[ids[0]]
+
+
+def page(rows: Ints, offset: int, limit: int | None) -> Ints:
+    if whole_number(offset, "offset") < 0 or (limit is not None and whole_number(limit, "limit") < 0):
+        raise OstendError("offset and limit cannot be negative.")
+    return rows[offset:][:limit]

@@ -1,15 +1,15 @@
 """Labels and the whole log, out to files; and a log back in."""
 
-import csv
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ostend.collection.labelling import Label, Labelled
+from ostend.collection.labelling import LabelColumns, Labelled
 from ostend.errors import OstendError
 from ostend.readers.problems import BadFile
 from ostend.readers.tables import guarded
@@ -31,8 +31,11 @@ class Exports(Labelled):
         with _replacing(path, (".csv", ".tsv", ".parquet")) as draft:
             labelling = self._labelling(version)
             rows = np.arange(len(labelling.ids))
-            batches = (self._labels(labelling, rows[at : at + BATCH_ROWS]) for at in rows[::BATCH_ROWS])
-            (_write_parquet if draft.suffix == ".parquet" else _write_text)(draft, batches)
+            with self.store.catalog.read() as connection:
+                batches = (
+                    labelling.labels(connection, rows[at : at + BATCH_ROWS]) for at in rows[::BATCH_ROWS]
+                )
+                (_write_parquet if draft.suffix == ".parquet" else _write_text)(draft, batches)
         return len(rows)
 
     def export_log(self, path: FilePath) -> int:
@@ -77,24 +80,31 @@ def _replacing(path: FilePath, suffixes: tuple[str, ...]) -> Iterator[Path]:
             draft.unlink()
 
 
-def _write_text(path: Path, batches: Iterable[list[Label]]) -> None:
+def _write_text(path: Path, batches: Iterable[LabelColumns]) -> None:
+    separator = "\t" if path.suffix == ".tsv" else ","
     with path.open("w", encoding="utf-8", newline="") as file:
-        # Text is always quoted, since a spreadsheet in another locale also parts cells at semicolons.
-        writer = csv.writer(
-            file, delimiter="\t" if path.suffix == ".tsv" else ",", quoting=csv.QUOTE_NONNUMERIC
-        )
-        file.write(writer.dialect.delimiter.join(COLUMNS) + writer.dialect.lineterminator)
+        file.write(separator.join(COLUMNS) + "\r\n")
         for labels in batches:
-            writer.writerows([_cell(getattr(label, column)) for column in COLUMNS] for label in labels)
+            cells = (_cells(getattr(labels, column)) for column in COLUMNS)
+            file.write("\r\n".join(map(separator.join, zip(*cells, strict=True))) + "\r\n")
 
 
-def _cell(value: object) -> object:
+def _cells(column: Any) -> Iterator[str]:
+    """Each different value is spelled once. `csv` spells each cell, which takes most of an export's time."""
+    values = column.astype("M8[s]").tolist() if isinstance(column, np.ndarray) else column
+    return map({value: _cell(value) for value in set(values)}.__getitem__, values)
+
+
+def _cell(value: object) -> str:
+    """Text is always quoted, since a spreadsheet in another locale also parts cells at semicolons."""
     if isinstance(value, str):
-        return guarded(value)
-    return value.isoformat(timespec="seconds") if isinstance(value, datetime) else value
+        return '"' + guarded(value).replace('"', '""') + '"'
+    if isinstance(value, datetime):
+        return f'"{value.isoformat()}+00:00"'
+    return '""' if value is None else repr(value)
 
 
-def _write_parquet(path: Path, batches: Iterable[list[Label]]) -> None:
+def _write_parquet(path: Path, batches: Iterable[LabelColumns]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -103,6 +113,4 @@ def _write_parquet(path: Path, batches: Iterable[list[Label]]) -> None:
     schema = pa.schema([(column, types.get(column, pa.string())) for column in COLUMNS])
     with pq.ParquetWriter(path, schema) as writer:
         for labels in batches:
-            writer.write_table(
-                pa.table({c: [getattr(label, c) for label in labels] for c in COLUMNS}, schema)
-            )
+            writer.write_table(pa.table({column: getattr(labels, column) for column in COLUMNS}, schema))

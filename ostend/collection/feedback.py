@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from io import BytesIO
+from itertools import chain
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, select
 
 from ostend.collection.base import Part, key_list
-from ostend.collection.entries import as_datetime, author, name_of, refusing, whole_number, write_once
+from ostend.collection.entries import as_datetime, author, name_of, page, refusing, whole_number, write_once
 from ostend.collection.queries import query_picture
 from ostend.encoders import EncoderSpec
 from ostend.errors import OstendError, some_of
@@ -17,9 +19,11 @@ from ostend.readers.feedback import check_sides, read_feedback, storable
 from ostend.readers.problems import BadFile
 from ostend.readers.text import FilePath, Spelling, existing_file
 from ostend.storage import log
-from ostend.storage.experiences import Recorded, read_experience, read_experiences
+from ostend.storage.bulk import among, lists
+from ostend.storage.experiences import Recorded, in_batches, read_experience, standing_ids
+from ostend.storage.images import keys_in_order
 from ostend.storage.imports import FeedbackReport, append_lines
-from ostend.storage.keys import image_ids, keys_of
+from ostend.storage.keys import image_ids
 from ostend.storage.schema.log import entries
 
 Keys = str | Iterable[str]
@@ -104,8 +108,8 @@ class Feedback(Part):
         found = self.experience(experience)
         if user is not None and name_of(user, "the user") != found.user:
             raise OstendError(f"Experience {found.id} is someone else's. Record one of your own.")
-        lists = {"cleared": cleared, "shown": shown, "questions": questions}
-        marks = _checked(found.query, positive=positive, negative=negative, **lists)
+        others = {"cleared": cleared, "shown": shown, "questions": questions}
+        marks = _checked(found.query, positive=positive, negative=negative, **others)
         return write_once(self.store, log.MARKS, found.user, token, lambda c: _in_ids(c, marks), found.id).id
 
     def experience(self, experience: int) -> Experience:
@@ -113,12 +117,17 @@ class Feedback(Part):
             found = read_experience(connection, whole_number(experience, "An experience's id"))
             if found is None:
                 raise OstendError(f"There is no experience {experience}, or it has been withdrawn.")
-            return _in_keys(connection, [found])[0]
+            return _in_keys(connection, [found], {})[0]
 
-    def experiences(self, user: str | None = None) -> list[Experience]:
+    def experiences(
+        self, user: str | None = None, offset: int = 0, limit: int | None = None
+    ) -> list[Experience]:
         """Those that have not been withdrawn, oldest first."""
         with self.store.catalog.read() as connection:
-            return _in_keys(connection, [e for e in read_experiences(connection) if user in (None, e.user)])
+            chosen = [ids for own, ids in standing_ids(connection).items() if user in (None, own)]
+            ids = page(np.sort(np.concatenate([np.empty(0, int), *chosen])), offset, limit)
+            keys: dict[int, str] = {}
+            return [one for some in in_batches(connection, ids) for one in _in_keys(connection, some, keys)]
 
     def import_feedback(
         self,
@@ -169,18 +178,19 @@ class Feedback(Part):
         entry = whole_number(entry, "An entry's id")
 
         def body(connection: Connection) -> dict[str, Any]:
-            found = log.by_id(connection, [entry])
-            if not found:
+            related, retractions = log.with_sequels(connection, [entry])
+            found = {one.id: one for one in related}
+            if entry not in found:
                 raise OstendError(f"The log has no entry {entry}.")
-            if not log.retractions(connection).spare(found[entry]):
+            if not retractions.spare(found[entry]):
                 raise OstendError(f"Entry {entry} has been undone or withdrawn already.")
             return {}
 
         return write_once(self.store, log.UNDO, author(by), token, body, entry).id
 
 
-def _checked(query: str | None, **lists: Keys) -> dict[str, list[str]]:
-    keys = {name: key_list(() if listed is None else listed, name) for name, listed in lists.items()}
+def _checked(query: str | None, **given: Keys) -> dict[str, list[str]]:
+    keys = {name: key_list(() if listed is None else listed, name) for name, listed in given.items()}
     with refusing():
         check_sides(query, keys["positive"], keys["negative"])
     return {name: list(dict.fromkeys(listed)) for name, listed in keys.items() if listed}
@@ -191,23 +201,21 @@ def _in_ids(connection: Connection, marks: dict[str, list[str]]) -> dict[str, An
     return {name: [next(ids) for _ in listed] for name, listed in marks.items()}
 
 
-def _in_keys(connection: Connection, found: list[Recorded]) -> list[Experience]:
-    images = {
-        image for e in found for image in (e.query, *e.marks, *e.shown, *e.questions) if image is not None
-    }
-    keys = keys_of(connection, list(images))
+def _in_keys(connection: Connection, found: list[Recorded], keys: dict[int, str]) -> list[Experience]:
+    """`keys` are those that have been looked up already, and gets the others."""
+    sides = [(e.positive, e.negative, e.shown, e.questions) for e in found]
+    images = {e.query for e in found if e.query is not None}.union(*chain.from_iterable(sides))
+    lacking = list(images.difference(keys))
+    keys.update(zip(lacking, keys_in_order(connection, np.array(lacking, int)), strict=True))
 
-    def spelled(e: Recorded) -> Experience:
-        positive, negative, shown, questions = (
-            [keys[image] for image in listed]
-            for listed in (e.marked(True), e.marked(False), e.shown, e.questions)
-        )
+    def spelled(e: Recorded, own: Iterable[list[int]]) -> Experience:
+        positive, negative, shown, questions = (list(map(keys.__getitem__, listed)) for listed in own)
         query = None if e.query is None else keys[e.query]
         return Experience(
             e.id, e.user, as_datetime(e.time), query, e.text, positive, negative, shown, questions, e.version
         )
 
-    return [spelled(e) for e in found]
+    return list(map(spelled, found, sides))
 
 
 def _picture(image: Any, spec: EncoderSpec) -> bytes:
@@ -222,8 +230,8 @@ def _picture(image: Any, spec: EncoderSpec) -> bytes:
 
 
 def _known_user(connection: Connection, user: str) -> str:
-    users = sorted(connection.execute(select(entries.c.user).distinct()).scalars())
-    if user not in users:
+    if connection.scalar(select(entries.c.id).where(entries.c.user == user).limit(1)) is None:
+        users = sorted(connection.execute(select(entries.c.user).distinct()).scalars())
         raise OstendError(f"The log has nothing by {user!r}. Its users are: {some_of(users, 20) or 'none'}.")
     return user
 
@@ -235,8 +243,9 @@ def _known_experiences(connection: Connection, experiences: Any) -> list[int]:
         else [experiences]
     )
     ids = sorted({whole_number(one, "An experience's id") for one in given})
-    found = log.by_id(connection, ids)
-    if unknown := [id_ for id_ in ids if id_ not in found or found[id_].kind != log.EXPERIENCE]:
+    named = among(connection, entries.c.id, [id_ for id_ in ids if 0 < id_ < 2**63])
+    kinds = dict(zip(*lists(connection, select(entries.c.id, entries.c.kind).where(named)), strict=True))
+    if unknown := [id_ for id_ in ids if kinds.get(id_) != log.EXPERIENCE]:
         raise OstendError(f"There is no experience {some_of(unknown)}. Nothing was withdrawn.")
     if not ids:
         raise OstendError("The list of experiences to withdraw is empty.")

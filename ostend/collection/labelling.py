@@ -1,24 +1,26 @@
 """Each image's concept as people see it: the model's word, with curators' decisions laid over it."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from datetime import UTC, datetime
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from ostend.arrays import Bools, Floats, Ints, find_sorted
 from ostend.collection.base import Part
-from ostend.collection.entries import as_datetime, whole_number
-from ostend.collection.tallies import Tally
+from ostend.collection.entries import whole_number
+from ostend.collection.opinions import Opinions
 from ostend.errors import OstendError, some_of
 from ostend.learning.contract import NO_CONCEPT, OUTLIER
 from ostend.storage import decisions as kinds
 from ostend.storage.decisions import Decisions, name_key, read_decisions
-from ostend.storage.experiences import read_experiences
-from ostend.storage.keys import image_ids, keys_of
+from ostend.storage.images import keys_in_order
+from ostend.storage.keys import image_ids
+from ostend.storage.tallies import read_tally
 
 if TYPE_CHECKING:
     from ostend.collection.view import View
@@ -42,6 +44,26 @@ class Label:
     model: int | None
 
 
+@dataclass(frozen=True)
+class LabelColumns:
+    """Many labels, with a list for each of `Label`'s fields."""
+
+    image: list[int]
+    key: list[str]
+    concept: list[int | None]
+    name: list[str | None]
+    probability: list[float | None]
+    origin: list[str | None]
+    who: list[str | None]
+    when: NDArray[np.datetime64]  # in UTC
+    outlier: list[bool]
+    model: list[int | None]
+
+    def __iter__(self) -> Iterator[Label]:
+        when = [naive and naive.replace(tzinfo=UTC) for naive in self.when.tolist()]
+        return map(Label, *(vars(self) | {"when": when}).values())
+
+
 def decisions_of(view: "View", connection: Connection) -> Decisions:
     if "decisions" not in view.memo:
         view.memo["decisions"] = read_decisions(connection, view.decisions_until)
@@ -52,14 +74,15 @@ def decisions_of(view: "View", connection: Connection) -> Decisions:
 class Labelling:
     """Holds for one generation. Its arrays have a row for each image, by ascending id."""
 
-    def __init__(self, view: "View", decisions: Decisions, tally: Callable[[int], Tally]) -> None:
-        self.view, self.decisions, self._tally = view, decisions, tally
+    def __init__(self, view: "View", decisions: Decisions) -> None:
+        self.view, self.decisions = view, decisions
         self.modelled = list(view.version.concepts) if view.version else []
         self.ids, self.outlierness = view.labels.ids, view.labels.outlierness
-        self.predicted = decisions.follow_merges(view.labels.concepts)
         self.concepts = decisions.apply(self.ids, view.labels.concepts, self.modelled)
-        self.entries = decisions.placed(self.ids)[1]
-        self.decided: Bools = self.entries > 0
+        self.decided: Bools = decisions.is_placed(self.ids)
+        self._ranked: dict[int, Ints] = {}
+        self._typical: tuple[int, dict[int, Ints]] = 0, {}
+        self._opinions: dict[bool, Opinions] = {}
 
     @cached_property
     def known(self) -> set[int]:
@@ -90,91 +113,121 @@ class Labelling:
             raise OstendError(f"The image {some_of(gone)} has been removed, or has no vector.")
         return rows
 
-    def concepts_of(self, images: Ints) -> Ints:
-        """NO_CONCEPT also for an image that is gone."""
-        found, rows = find_sorted(self.ids, images)
-        concepts = np.full(len(images), NO_CONCEPT)
-        concepts[found] = self.concepts[rows]
-        return concepts
+    def opinions(self, connection: Connection, until: int | None = None) -> Opinions:
+        tally, kept = read_tally(connection, until), self._opinions.get(until is None)
+        if kept is None or kept.tally is not tally:
+            kept = self._opinions[until is None] = Opinions(tally, partial(self._by_id.take, mode="clip"))
+        return kept
+
+    @cached_property
+    def sizes(self) -> tuple[Ints, Ints]:
+        """By concept, its images and those of them that a person decided."""
+        span = max(self.known, default=0) + 2
+        counts = (
+            np.bincount(own + 1, minlength=span)[1:] for own in (self.concepts, self.concepts[self.decided])
+        )
+        return next(counts), next(counts)
 
     def ranked(self, concept: int) -> Ints:
         """The rows of its images, surest first."""
-        order, concepts = self._ranking
-        return order[concepts.searchsorted(concept) : concepts.searchsorted(concept, "right")]
+        if concept not in self._ranked:
+            rows = np.flatnonzero(self.concepts == concept)
+            self._ranked[concept] = rows[np.argsort(self._doubts(rows), kind="stable")]
+        return self._ranked[concept]
 
-    def labels(self, connection: Connection, rows: Ints) -> list[Label]:
-        ids = self.ids[rows].tolist()
-        keys, model = keys_of(connection, ids), self.view.version.id if self.view.version else None
-        sure = np.where(self.decided[rows], 1, self._probabilities[rows].astype(float).round(6))
-        vouched = self.decided[rows] | (self.concepts[rows] == self.predicted[rows])
-        columns: Any = self.concepts[rows], self.entries[rows], sure, vouched, self._inferred[0][rows]
-        columns += (self.outlierness[rows] >= OUTLIER,)
-        labels = []
-        for image, concept, entry, probability, has_one, inferred, outlier in zip(
-            ids, *(column.tolist() for column in columns), strict=True
-        ):
-            origin = self._origin(image, concept, entry, inferred)
-            if concept == NO_CONCEPT:
-                concept, has_one = None, False
-            name = self.decisions.names.get(concept)
-            labels.append(
-                Label(
-                    image,
-                    keys[image],
-                    concept,
-                    name,
-                    probability if has_one else None,
-                    *origin,
-                    outlier,
-                    model,
-                )
-            )
-        return labels
+    def typical(self, count: int) -> dict[int, Ints]:
+        """The first `count` of every concept's `ranked` rows."""
+        kept = self._typical
+        if kept[0] != count:
+            rows, doubts = self._contenders(count)
+            rows = rows[np.lexsort((doubts, self.concepts[rows]))]
+            concepts, starts = np.unique(self.concepts[rows], return_index=True)
+            firsts = (own[:count] for own in np.split(rows, starts)[1:])
+            kept = self._typical = count, dict(zip(concepts.tolist(), firsts, strict=True))
+        return kept[1]
 
-    def _origin(
-        self, image: int, concept: int, entry: int, inferred: bool
-    ) -> tuple[str | None, str | None, datetime | None]:
-        if concept == NO_CONCEPT and image in self.decisions.excluded:
-            entry = max(self.decisions.excluded[image].values())
-        if entry:
-            decision = self.decisions.entries[entry]
-            return ORIGINS.get(decision.kind, ACCEPTED), decision.user, as_datetime(decision.time)
-        if inferred:
-            _, tally, supports = self._inferred
-            marks = tally.marks_on(image)
-            experiences = tally.marks.owners[marks[supports[marks]]]
-            users = "; ".join(sorted({tally.user(e) for e in experiences}))
-            return INFERRED, users, as_datetime(tally.times[experiences].max())
-        return PREDICTED if self.modelled or concept != NO_CONCEPT else None, None, None
+    def _contenders(self, count: int) -> tuple[Ints, Ints]:
+        """A few rows, with their doubts, among which are each concept's first `count`.
 
-    @cached_property
-    def _inferred(self) -> tuple[Bools, Tally, Bools]:
-        """The rows that marks put into their concept; the marks that the model saw; and those that did it."""
-        tally = self._tally(self.view.version.basis.seen if self.view.version else 0)
-        concepts = self.concepts_of(tally.marks.images)
-        supports = tally.marks.right & (concepts != NO_CONCEPT) & (concepts == tally.sought(concepts))
-        marked = np.isin(self.ids, tally.marks.images[supports])
-        return marked & (self.concepts == self.predicted), tally, supports
+        Each concept is dealt into `count` lots. The worst of the lots' best has that many at or before it.
+        """
+        doubts, rows = self._doubts(slice(None)), np.arange(len(self.ids))
+        filled = np.r_[False, self.sizes[0] > 0]
+        if count * (filled.sum() + 1) < len(rows):
+            numbers = (np.cumsum(filled) * filled)[self.concepts + 1]
+            best = np.full((filled.sum() + 1, count), np.iinfo(np.int64).max)
+            lots = np.random.default_rng(0).integers(count, size=len(rows), dtype=np.int32)
+            np.minimum.at(best.ravel(), numbers * count + lots, doubts)
+            rows = np.flatnonzero(doubts <= best.max(1)[numbers])
+        return rows, doubts[rows]
 
-    @cached_property
-    def _probabilities(self) -> Floats:
+    def labels(self, connection: Connection, rows: Ints) -> LabelColumns:
+        ids, concepts, decided = self.ids[rows], self.concepts[rows], self.decided[rows]
+        unchanged = concepts == self.decisions.follow_merges(self.view.labels.concepts[rows])
+        has_one = concepts != NO_CONCEPT
+        sure = np.where(decided, 1, self._probabilities(rows).astype(float).round(6))
+        listed = np.where(has_one, concepts, None).tolist()  # type: ignore[call-overload]
+        return LabelColumns(
+            ids.tolist(),
+            keys_in_order(connection, ids),
+            listed,
+            list(map(self.decisions.names.get, listed)),
+            np.where(has_one & (decided | unchanged), sure, None).tolist(),  # type: ignore[call-overload]
+            *self._origins(connection, ids, has_one, has_one & unchanged & ~decided),
+            (self.outlierness[rows] >= OUTLIER).tolist(),
+            [self.view.version.id if self.view.version else None] * len(ids),
+        )
+
+    def _origins(
+        self, connection: Connection, ids: Ints, has_one: Bools, by_model: Bools
+    ) -> tuple[list[str | None], list[str | None], NDArray[np.datetime64]]:
+        origins, who = np.full((2, len(ids)), None)
+        origins[has_one | bool(self.modelled)] = PREDICTED
+        times = np.full(len(ids), np.nan)
+        if self.view.version and by_model.any():
+            support = self.opinions(connection, self.view.version.basis.seen).support(ids[by_model])
+            found, at = find_sorted(support.images, ids)
+            origins[found], times[found] = INFERRED, support.times[at]
+            who[found] = np.array(support.who, object)[at]
+        entries = np.where(has_one, self.decisions.placed(ids)[1], self.decisions.last_exclusions(ids))
+        numbers, at = np.unique(entries[entries > 0], return_inverse=True)
+        said = [self.decisions.entries[number] for number in numbers.tolist()]
+        origins[entries > 0] = np.array([ORIGINS.get(entry.kind, ACCEPTED) for entry in said], object)[at]
+        who[entries > 0] = np.array([entry.user for entry in said], object)[at]
+        times[entries > 0] = np.array([entry.time for entry in said])[at]
+        fraction, seconds = np.modf(times)  # rounded as `datetime` rounds
+        return origins.tolist(), who.tolist(), (seconds * 1e6 + (fraction * 1e6).round()).astype("M8[us]")
+
+    def _probabilities(self, rows: Ints | slice) -> Floats:
         """The model's. Concepts merged since its fit add up."""
-        probabilities = self.view.labels.probabilities.copy()
+        labels, merges = self.view.labels, self.decisions.follow_merges
+        probabilities = labels.probabilities[rows]
         grown = [self.decisions.current(c) for c in self.modelled if c in self.decisions.merged]
-        block = self.view.describe_images(self.ids[np.isin(self.predicted, grown)]) if grown else None
-        if block is not None:
-            concepts = self.decisions.follow_merges(self.view.stable_ids(block.description.concepts).ravel())
-            concepts = concepts.reshape(len(block.ids), -1)
+        if not grown:
+            return probabilities
+        ids = self.ids[rows]
+        chosen = np.flatnonzero(np.isin(merges(labels.concepts[rows]), grown))
+        distinct, at = np.unique(ids[chosen], return_inverse=True)
+        if (block := self.view.describe_images(distinct)) is not None:
+            concepts = merges(self.view.stable_ids(block.description.concepts))
             summed = (block.description.memberships * (concepts == concepts[:, :1])).sum(1)
-            probabilities[self.ids.searchsorted(block.ids)] = np.minimum(summed, 1)
+            probabilities = probabilities.copy()
+            probabilities[chosen] = np.minimum(summed, 1)[at]
         return probabilities
 
-    @cached_property
-    def _ranking(self) -> tuple[Ints, Ints]:
+    def _doubts(self, rows: Ints | slice) -> Ints:
+        """One number to sort by: how sure, and then how strange."""
         # Rounded, since among the many that are all but certain, the least strange are the typical ones.
-        sure = np.where(self.decided, 1, self._probabilities.round(2))
-        order = np.lexsort((self.outlierness, -sure, self.concepts))
-        return order, self.concepts[order]
+        sure = np.where(self.decided[rows], 100, np.rint(100 * self._probabilities(rows))).astype(np.int64)
+        bits = self.outlierness[rows].astype(np.float32, copy=False).view(np.int32)
+        return (bits ^ ((bits >> 31) & 0x7FFFFFFF)) - (sure << 32)  # such bits sort as their floats do
+
+    @cached_property
+    def _by_id(self) -> Ints:
+        """Neither end is an image, so ids that are clipped to them have no concept."""
+        concepts = np.full(self.ids[-1:].sum() + 2, NO_CONCEPT, np.int32)
+        concepts[self.ids] = self.concepts
+        return concepts
 
 
 class Labelled(Part):
@@ -184,27 +237,10 @@ class Labelled(Part):
         view = self.view(version)
         if "labelling" not in view.memo:
             with self.store.catalog.read() as connection:
-                view.memo["labelling"] = Labelling(view, decisions_of(view, connection), self._tally)
+                view.memo["labelling"] = Labelling(view, decisions_of(view, connection))
         found: Labelling = view.memo["labelling"]
         return found
 
     def _labels(self, labelling: Labelling, rows: Ints) -> list[Label]:
         with self.store.catalog.read() as connection:
-            return labelling.labels(connection, rows)
-
-    @cached_property
-    def _tally(self) -> Callable[[int], Tally]:
-        """The log up to an entry never changes. Two are in use: the live model's, and today's."""
-
-        @lru_cache(maxsize=2)
-        def until(entry: int) -> Tally:
-            with self.store.catalog.read() as connection:
-                return Tally.of(read_experiences(connection, entry))
-
-        return until
-
-
-def page(rows: Ints, offset: int, limit: int | None) -> Ints:
-    if whole_number(offset, "offset") < 0 or (limit is not None and whole_number(limit, "limit") < 0):
-        raise OstendError("offset and limit cannot be negative.")
-    return rows[offset:][:limit]
+            return list(labelling.labels(connection, rows))

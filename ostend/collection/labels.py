@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import compress
 
 import numpy as np
 from sqlalchemy import Connection, select
 
+from ostend.arrays import find_sorted
 from ostend.collection.deciding import Change, Deciding
 from ostend.collection.entries import author, name_of
 from ostend.collection.labelling import INFERRED, PREDICTED
@@ -17,6 +20,7 @@ from ostend.readers.tables import Table
 from ostend.readers.text import FilePath
 from ostend.readers.values import is_missing
 from ostend.storage import log
+from ostend.storage.bulk import lists_by_range
 from ostend.storage.conditions import Where
 from ostend.storage.decisions import LABELS, name_key, read_decisions
 from ostend.storage.filters import matching_images
@@ -59,14 +63,15 @@ class Labels(Deciding):
         names = table.columns[_label_column(table, column, keyed.key_column)]
         origins = table.columns.get(table.find(["origin"]) or "")
         pairs, bad = [], []
+        says_nothing, checked = cache(_says_nothing), cache(partial(checked_name, what="the label"))
         for row, image in keyed.images.items():
             if origins and origins[row] in (PREDICTED, INFERRED):
                 report.predictions += 1
-            elif names[row] and _says_nothing(names[row]):
-                report.blank[names[row]] = report.blank.get(names[row], 0) + 1
-            elif names[row]:
+            elif (name := names[row]) and says_nothing(name):
+                report.blank[name] = report.blank.get(name, 0) + 1
+            elif name:
                 try:
-                    pairs.append((image, checked_name(names[row], "the label")))
+                    pairs.append((image, checked(name)))
                 except ValueError as error:
                     bad.append(BadLine(table.lines[row], str(error)))
         if bad:
@@ -79,17 +84,24 @@ class Labels(Deciding):
         """An image's label is the name of its own folder, or of the one `level` below its source."""
         if level is not None and level < 0:
             raise OstendError("level counts folders from the source, which is 0.")
-        with self.store.catalog.read() as connection:
-            chosen = set(matching_images(connection, where or {}).tolist())
-            roots = set(connection.scalars(select(sources.c.name)))
-            named = connection.execute(select(keys.c.image, keys.c.key).where(keys.c.state == PRESENT)).all()
-        pairs = []
-        for image, key in named:
-            folders = key.split("/")[:-1]
-            below = folders[1:] if folders and folders[0] in roots else folders
+
+        @cache
+        def label_of(folder: str) -> str | None:
+            folders = folder.split("/")
+            below = folders[1:] if folders[0] in roots else folders
             label = below[-1:] if level is None else below[level - 1 : level] if level else folders[:1]
-            if image in chosen and label and label[0].strip():
-                pairs.append((image, name_of(label[0], "a folder's name")))
+            return name_of(label[0], "a folder's name") if label and label[0].strip() else None
+
+        pairs = []
+        with self.store.catalog.read() as connection:
+            chosen = matching_images(connection, where or {})
+            roots = set(connection.scalars(select(sources.c.name)))
+            named = select(keys.c.image, keys.c.key).where(keys.c.state == PRESENT, keys.c.image.is_not(None))
+            for ids, names in lists_by_range(connection, named, keys.c.image):
+                wanted = find_sorted(chosen, np.array(ids, int))[0].tolist()
+                for image, key in compress(zip(ids, names, strict=True), wanted):
+                    if label := label_of(key.rpartition("/")[0]):
+                        pairs.append((image, label))
         if not pairs:
             raise OstendError(
                 "No image lies in such a subfolder. With --level 0, each source's name is the label."
@@ -151,8 +163,8 @@ def _changes(connection: Connection, members: dict[str, list[int]], report: Labe
         for image, now, entry in zip(images, *decisions.placed(np.array(images)).tolist(), strict=True):
             if now == concept:
                 report.unchanged += 1
-            elif (entry and decisions.entries[entry].kind != LABELS) or decisions.is_excluded(
-                image, concept or 0
+            elif (entry and decisions.entries[entry].kind != LABELS) or (
+                image in decisions.excluded and decisions.is_excluded(image, concept or 0)
             ):
                 overruled.append(image)
             else:

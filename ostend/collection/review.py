@@ -1,5 +1,6 @@
 """What a curator should look at: outliers, contested images, and random samples."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,17 +8,15 @@ from datetime import datetime
 import numpy as np
 from sqlalchemy import Connection
 
-from ostend.arrays import Ints, find_sorted
+from ostend.arrays import Ints
 from ostend.collection.base import key_list
 from ostend.collection.concepts import Audit
 from ostend.collection.deciding import Change, Deciding, anchored
-from ostend.collection.entries import as_datetime, whole_number
-from ostend.collection.labelling import ConceptRef, Label, Labelling, page
-from ostend.collection.tallies import Tally
+from ostend.collection.entries import as_datetime, page, whole_number
+from ostend.collection.labelling import ConceptRef, Label, Labelling
+from ostend.collection.opinions import Opinions
 from ostend.errors import OstendError
-from ostend.learning.contract import NO_CONCEPT, OUTLIER
-from ostend.learning.marks import NO_IMAGE
-from ostend.storage import log
+from ostend.learning.contract import OUTLIER
 from ostend.storage.decisions import AUDIT
 
 
@@ -49,27 +48,20 @@ class Review(Deciding):
         """Images marked both right and wrong for one concept, most disputed first. A ruling settles one."""
         labelling = self._labelling()
         with self.store.catalog.read() as connection:
-            tally = self._tally(log.last_entry(connection))
-        marks = tally.marks
-        about = _subjects(labelling, tally)
-        disputes = page(_disputes(labelling, tally, about), offset, limit)
-        labels = self._labels(labelling, labelling.ids.searchsorted(marks.images[disputes]))
-
-        def votes(mark: int, right: bool) -> list[Vote]:
-            same = tally.marks_on(marks.images[mark])
-            owners = marks.owners[same[(about[same] == about[mark]) & (marks.right[same] == right)]]
-            return [Vote(tally.user(e), int(marks.ids[e]), as_datetime(tally.times[e])) for e in owners]
-
-        concepts = [concept if concept >= 0 else None for concept in about[disputes].tolist()]
+            opinions = labelling.opinions(connection)
+        images, subjects = opinions.disputes
+        chosen = page(_unsettled(labelling, images, subjects), offset, limit)
+        images, subjects = images[chosen], subjects[chosen]
+        labels, votes = self._labels(labelling, labelling.ids.searchsorted(images)), _votes(opinions, images)
         return [
             Contested(
                 label,
-                concept,
-                labelling.decisions.names.get(concept or 0),
-                votes(mark, True),
-                votes(mark, False),
+                subject if subject >= 0 else None,
+                labelling.decisions.names.get(subject),
+                votes[label.image, subject, True],
+                votes[label.image, subject, False],
             )
-            for label, concept, mark in zip(labels, concepts, disputes, strict=True)
+            for label, subject in zip(labels, subjects.tolist(), strict=True)
         ]
 
     def audit(self, concept: ConceptRef, size: int = 50, seed: int | None = None) -> list[Label]:
@@ -77,7 +69,7 @@ class Review(Deciding):
         if whole_number(size, "size") < 1 or (seed is not None and whole_number(seed, "seed") < 0):
             raise OstendError("An audit needs a size of 1 or more, and a seed that is not negative.")
         labelling = self._labelling()
-        rows = np.sort(labelling.ranked(labelling.resolve(concept)))
+        rows = np.flatnonzero(labelling.concepts == labelling.resolve(concept))
         return self._labels(labelling, np.random.default_rng(seed).permutation(rows)[:size])
 
     def record_audit(
@@ -105,28 +97,25 @@ class Review(Deciding):
         return Audit.of(self._decide(AUDIT, by, token, changes))
 
 
-def _subjects(labelling: Labelling, tally: Tally) -> Ints:
-    """(m,) what each mark is about: a concept; or, negative, its query or else its own experience."""
-    marks = tally.marks
-    sought, queries = tally.sought(labelling.concepts_of(marks.images)), marks.queries[marks.owners]
-    alone = np.where(queries == NO_IMAGE, -2 * marks.owners - 3, -2 * queries - 2)
-    return np.where(sought == NO_CONCEPT, alone, sought)
+def _unsettled(labelling: Labelling, images: Ints, subjects: Ints) -> Ints:
+    """The disputes whose image is present and has no ruling."""
+    decisions, undecided = labelling.decisions, np.zeros(images.max(initial=0) + 2, bool)
+    undecided[labelling.ids[~labelling.decided & (labelling.ids < len(undecided))]] = True
+    unsettled = undecided[images]
+    for at in np.flatnonzero(decisions.last_exclusions(images)).tolist():
+        unsettled[at] &= not decisions.is_excluded(images[at], subjects[at])
+    return np.flatnonzero(unsettled)
 
 
-def _disputes(labelling: Labelling, tally: Tally, about: Ints) -> Ints:
-    """One mark of each pair of image and subject that has marks of both kinds and no ruling."""
-    marks, decisions = tally.marks, labelling.decisions
-    subjects, numbers = np.unique(about, return_inverse=True)
-    _, first, pairs = np.unique(
-        marks.images * len(subjects) + numbers, return_index=True, return_inverse=True
-    )
-    right, wrong = (np.bincount(pairs[side], minlength=len(first)) for side in (marks.right, ~marks.right))
-    minority = np.minimum(right, wrong)
-    disputes = first[np.lexsort((right + wrong, -minority))[: np.count_nonzero(minority)]]
-    present, rows = find_sorted(labelling.ids, marks.images[disputes])
-    disputes = disputes[present][~labelling.decided[rows]]
-    ruled_out = [
-        decisions.is_excluded(image, subject)
-        for image, subject in zip(marks.images[disputes].tolist(), about[disputes].tolist(), strict=True)
-    ]
-    return disputes[~np.array(ruled_out, bool)]
+def _votes(opinions: Opinions, images: Ints) -> dict[tuple[int, int, bool], list[Vote]]:
+    """By image, subject and side, oldest first."""
+    tally, marks, places = opinions.tally, opinions.marks, opinions.marks_on(images)
+    owners = marks.owners[places]
+    cast = {
+        e: Vote(tally.user(e), int(marks.ids[e]), as_datetime(tally.times[e])) for e in set(owners.tolist())
+    }
+    votes = defaultdict(list)
+    columns = marks.images[places], opinions.subjects(owners), marks.right[places], owners
+    for image, subject, right, owner in zip(*(column.tolist() for column in columns), strict=True):
+        votes[image, subject, right].append(cast[owner])
+    return votes

@@ -7,12 +7,11 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from ostend.collection.learning import Learning, ModelVersion
-from ostend.storage import log
+from ostend.storage.experiences import standing_ids
 from ostend.storage.inventory import LibraryStatus, library_status
 from ostend.storage.leases import standing_tokens
 from ostend.storage.rounds import current_rounds
 from ostend.storage.schema.base import runs
-from ostend.storage.schema.log import entries
 from ostend.storage.schema.models import trials
 from ostend.storage.store import read_state
 
@@ -60,28 +59,20 @@ class Reporting(Learning):
             learned = max(
                 (stored.basis.seen for stored in current_rounds(connection, state.encoder)), default=0
             )
-            standing = _experiences(connection)
+            standing = standing_ids(connection).values()
             summary, recent = _trials(connection), _runs(connection)
         return Status(
             self.path,
             state.spec.name,
             library.images,
+            sum(map(len, standing)),
+            sum(int((ids > learned).sum()) for ids in standing),
             len(standing),
-            sum(entry.id > learned for entry in standing),
-            len({entry.user for entry in standing}),
             self.live_model(),
             summary,
             library,
             recent,
         )
-
-
-def _experiences(connection: Connection) -> list[log.Entry]:
-    """Without their bodies, which are most of a log's size."""
-    retractions = log.retractions(connection)
-    rows = connection.execute(select(entries.c.id, entries.c.user).where(entries.c.kind == log.EXPERIENCE))
-    heads = (log.Entry(log.EXPERIENCE, user, {}, id=number) for number, user in rows)
-    return [entry for entry in heads if retractions.spare(entry)]
 
 
 def _trials(connection: Connection) -> TrialSummary | None:

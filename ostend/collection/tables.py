@@ -1,9 +1,9 @@
 """Metadata: users' own columns, joined to images by key."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from sqlalchemy import Connection
 
 from ostend.collection.base import Part, key_list
@@ -13,7 +13,7 @@ from ostend.readers.problems import BadFile, BadLine, quoted
 from ostend.readers.tables import KEY_COLUMNS, Table, read_table
 from ostend.readers.text import FilePath, Spelling, existing_file
 from ostend.storage import metadata
-from ostend.storage.filters import matching_images
+from ostend.storage.images import presence
 from ostend.storage.keys import image_ids
 from ostend.storage.matching import match_paths
 from ostend.storage.metadata import Value
@@ -68,7 +68,7 @@ class Tables(Part):
         columns = []
         with self.store.catalog.write() as connection:
             for name, column in typed.items():
-                texts = {image: column.cells[row] for image, row in rows.items()}
+                texts = dict(zip(rows, map(column.cells.__getitem__, rows.values()), strict=True))
                 field = metadata.write_column(connection, name, column.kind, texts, column.numbers)
                 columns.append(Column(field.name, field.kind, sum(map(bool, texts.values()))))
             next_generation(connection)
@@ -77,8 +77,8 @@ class Tables(Part):
     def columns(self) -> list[Column]:
         """The imported ones. `folder`, `key` and `date` are there besides."""
         with self.store.catalog.read() as connection:
-            counts = metadata.filled_counts(connection)
-            return [Column(f.name, f.kind, counts.get(f.id or 0, 0)) for f in metadata.own_fields(connection)]
+            fields = metadata.own_fields(connection)
+            return [Column(f.name, f.kind, metadata.filled_count(connection, f)) for f in fields]
 
     def metadata(self, keys: str | Iterable[str]) -> list[dict[str, Value]]:
         """Each image's imported values, by column."""
@@ -90,9 +90,13 @@ class Tables(Part):
     def column_values(self, column: str, limit: int | None = 100) -> list[tuple[Value, int]]:
         """Its commonest values, each with its number of images."""
         with self.store.catalog.read() as connection:
-            values = metadata.values_of(connection, metadata.find_field(connection, column))
-            present = matching_images(connection, {}).tolist()
-        return Counter(values[image] for image in present if image in values).most_common(limit)
+            field = metadata.find_field(connection, column)
+            values, codes = metadata.coded(connection, field, np.flatnonzero(presence(connection)))
+        codes = codes[codes >= 0]
+        counts, firsts = np.bincount(codes, minlength=len(values)), np.full(len(values), len(codes))
+        np.minimum.at(firsts, codes, np.arange(len(codes)))
+        commonest = np.lexsort((firsts, -counts))[: np.count_nonzero(counts)][:limit]
+        return [(values[code], int(counts[code])) for code in commonest.tolist()]
 
     def drop_column(self, column: str) -> None:
         with self.store.catalog.write() as connection:
@@ -118,9 +122,10 @@ def keyed_table(
             f"No row of {table.path} matches an image: in its column {name!r}, {matches.why_not(keys[0])}. "
             "A key is the source's name and the path in it. Name another column with --key-column."
         )
-    images = {row: matches.images[key] for row, key in enumerate(keys) if key in matches.images}
+    found = list(map(matches.images.get, keys))
+    images = {row: image for row, image in enumerate(found) if image}
     unmatched = [
-        BadLine(table.lines[row], matches.why_not(k)) for row, k in enumerate(keys) if row not in images
+        BadLine(table.lines[at], matches.why_not(keys[at])) for at, one in enumerate(found) if not one
     ]
     return KeyedTable(table, name, images, unmatched)
 
@@ -161,7 +166,10 @@ def _key_column(connection: Connection, table: Table) -> str:
 def _one_row_each(keyed: KeyedTable, typed: dict[str, Typed]) -> tuple[dict[int, int], list[BadLine]]:
     """Each image's row. One key with two different rows is a mistake; two copies of one file are not."""
     table, keys = keyed.table, keyed.table.columns[keyed.key_column]
-    rows: dict[int, int] = {}
+    rows = dict(zip(keyed.images.values(), keyed.images, strict=True))
+    if len(rows) == len(keyed.images):
+        return rows, []
+    rows = {}
     by_key: dict[str, int] = {}
     bad, conflicts = [], []
 

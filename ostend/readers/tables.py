@@ -71,17 +71,18 @@ def read_table(file: Path, expected: Collection[str], encoding: str) -> Table:
     _, header = next(rows, (0, []))
     if not header:
         raise OstendError(f"{file} is empty. A table needs a header row.")
-    numbers, body, bad = [], [], []
+    width, numbers, bad = len(header), [], []
+    body: list[str] = []  # row after row
     for number, row in rows:
-        if len(row) > len(header) and any(row[len(header) :]):
-            reason = f"{len(row)} cells under a header of {len(header)}; quote cells that hold {separator!r}"
+        if len(row) > width and any(row[width:]):
+            reason = f"{len(row)} cells under a header of {width}; quote cells that hold {separator!r}"
             bad.append(BadLine(number, reason))
         elif row != header:
             numbers.append(number)
-            body.append(row + [""] * (len(header) - len(row)))
+            body += row if len(row) == width else (row + [""] * width)[:width]
     if bad:
         raise BadFile(file, bad)
-    cells = [[row[at] for row in body] for at in range(len(header))]
+    cells = [body[at::width] for at in range(width)]
     return Table(file, _named(file, header, cells), numbers, separator)
 
 
@@ -113,9 +114,9 @@ def _rows(file: Path, lines: Iterable[str], separator: str, above: int) -> Itera
     begins = above + 1
     try:
         for row in reader:
-            cells = [unguarded(cell.strip()) for cell in row]
-            if any(cells):
-                yield begins, cells
+            cells = list(map(str.strip, row))
+            if joined := "".join(cells):
+                yield begins, list(map(unguarded, cells)) if "'" in joined else cells
             begins = above + reader.line_num + 1
     except csv.Error as error:
         raise BadFile(file, [BadLine(begins, f"broken quotes or an overlong cell ({error})")]) from error

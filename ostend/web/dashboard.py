@@ -1,21 +1,25 @@
 """The dashboard's figures, which the page, the REST API and `ostend report` all show."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import chain
 
 import numpy as np
+from sqlalchemy import select
 
+from ostend.arrays import Floats, Ints
 from ostend.collection import Collection
 from ostend.collection.concepts import Concept
 from ostend.collection.learning import ModelVersion
 from ostend.collection.status import RECENT_TRIALS, Status
 from ostend.learning.contract import OUTLIER
-from ostend.storage.experiences import Recorded, read_experiences
+from ostend.storage.experiences import standing_ids
 from ostend.storage.readings import Skipped
-from ostend.storage.rounds import Score, Trial
+from ostend.storage.rounds import Score
+from ostend.storage.schema.models import trials
+from ostend.storage.tallies import Tally, read_tally
 
 STRETCHES, SHORTEST_STRETCH = 24, 10
 LISTED_CONCEPTS, LISTED_MODELS, LISTED_SKIPPED = 12, 12, 200
@@ -73,55 +77,58 @@ class Dashboard:
 
 
 def gather(collection: Collection, search_seconds: Sequence[float]) -> Dashboard:
-    status, trials, concepts = collection.status(), collection.trials(), collection.concepts()
+    status, concepts = collection.status(), collection.concepts()
     labels = collection.view().labels
     with collection.store.catalog.read() as connection:
-        experiences = read_experiences(connection)
-    standing = {experience.id for experience in experiences}
-    trials = [trial for trial in trials if trial.experience in standing]
-    marked = {image for e in experiences if e.marks for image in (e.query or 0, *e.marks)}
+        by_user, tally = standing_ids(connection), read_tally(connection)
+        scored = select(trials.c.experience, trials.c.learned, trials.c.plain).order_by(trials.c.experience)
+        table = np.fromiter(chain.from_iterable(connection.execute(scored).all()), float).reshape(-1, 3)
+    scores = table[
+        np.isin(table[:, 0].astype(int), np.concatenate([np.empty(0, int), *by_user.values()])), 1:
+    ]
+    marked = np.zeros(labels.ids[-1:].sum() + 2, bool)
+    marked.put(tally.marks.images, True, mode="clip")
     return Dashboard(
         made=datetime.now(UTC),
         status=status,
-        progress=_stretches(trials),
-        gain=_gain(trials[-RECENT_TRIALS:]),
+        progress=_stretches(scores),
+        gain=_gain(scores[-RECENT_TRIALS:]),
         scores=collection.score_history(),
         concept_count=len(concepts),
         named_count=sum(concept.name is not None for concept in concepts),
         largest=concepts[:LISTED_CONCEPTS],
-        coverage=_share(np.isin(labels.ids, list(marked))),
+        coverage=_share(marked[labels.ids]),
         outlier_share=_share(labels.outlierness >= OUTLIER),
-        users=_users(experiences, status.model),
+        users=_users(by_user, tally, status.model),
         skipped=collection.skipped()[:LISTED_SKIPPED],
         latency=_latency(search_seconds),
         models=[m for at, m in enumerate(collection.models()) if at < LISTED_MODELS or not m.retired],
     )
 
 
-def _stretches(trials: list[Trial]) -> list[Stretch]:
-    if not trials:
+def _stretches(scores: Floats) -> list[Stretch]:
+    """`scores` are (n, 2): learned and plain."""
+    if not len(scores):
         return []
-    scores = np.array([(trial.learned, trial.plain) for trial in trials])
-    parts = np.array_split(scores, min(STRETCHES, max(1, len(trials) // SHORTEST_STRETCH)))
+    parts = np.array_split(scores, min(STRETCHES, max(1, len(scores) // SHORTEST_STRETCH)))
     ends = np.cumsum([len(part) for part in parts]).tolist()
     return [Stretch(end, *part.mean(axis=0).tolist()) for end, part in zip(ends, parts, strict=True)]
 
 
-def _gain(trials: list[Trial]) -> Gain | None:
-    if len(trials) < SHORTEST_STRETCH:
+def _gain(scores: Floats) -> Gain | None:
+    if len(scores) < SHORTEST_STRETCH:
         return None
-    gains = np.array([trial.learned - trial.plain for trial in trials])
+    gains = scores[:, 0] - scores[:, 1]
     return Gain(float(gains.mean()), 1.96 * float(gains.std(ddof=1)) / math.sqrt(len(gains)))
 
 
-def _users(experiences: list[Recorded], model: ModelVersion | None) -> list[User]:
+def _users(by_user: dict[str, Ints], tally: Tally, model: ModelVersion | None) -> list[User]:
     rates = model.summary.get("users", {}) if model else {}
-    searches, marks = Counter(e.user for e in experiences), Counter[str]()
-    for experience in experiences:
-        marks[experience.user] += len(experience.marks)
+    given = np.bincount(tally.marks.users, tally.counts).astype(int).tolist()
+    marks = dict(zip(tally.marks.user_names, given, strict=True))
     return [
-        User(name, count, marks[name], *map(rates.get(name, {}).get, ("misses", "false_alarms")))
-        for name, count in searches.most_common()
+        User(name, len(ids), marks.get(name, 0), *map(rates.get(name, {}).get, ("misses", "false_alarms")))
+        for name, ids in sorted(by_user.items(), key=lambda pair: (-len(pair[1]), pair[1].min()))
     ]
 
 

@@ -8,15 +8,9 @@ from PIL import Image
 from ostend import Collection, OstendError
 from ostend.storage import log
 from ostend.storage.experiences import read_experiences
-from tests.curated import group, grouped_collection, write_picture
+from tests.curated import group, write_picture
 
 A, B = group("a"), group("b")
-
-
-@pytest.fixture
-def c(tmp_path):
-    with grouped_collection(tmp_path / "c") as collection:
-        yield collection
 
 
 def stored(c):

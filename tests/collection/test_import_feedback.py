@@ -7,15 +7,9 @@ import pytest
 
 from ostend import OstendError
 from ostend.readers.problems import BadFile
-from tests.curated import group, grouped_collection, write_lines
+from tests.curated import group, write_lines
 
 A, B = group("a"), group("b")
-
-
-@pytest.fixture
-def c(tmp_path):
-    with grouped_collection(tmp_path / "c") as collection:
-        yield collection
 
 
 def line(number, **fields):

@@ -84,7 +84,7 @@ def list_experiences(
     site: TheSite, user: str | None = None, offset: Offset = 0, limit: Limit = 100
 ) -> list[Experience]:
     """Those that have not been withdrawn, oldest first."""
-    return site.collection.experiences(user)[offset:][:limit]
+    return site.collection.experiences(user, offset, limit)
 
 
 @router.get("/experiences/{experience}")
