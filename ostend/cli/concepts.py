@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from ostend.collection.labelling import Label
 
 concept_argument = click.argument("concept")
-limit_option = click.option("-n", "--limit", type=click.IntRange(1), help="List at most this many.")
+limit_option = click.option(
+    "-n", "--limit", type=click.IntRange(1), help="List at most this many.  [default: all]"
+)
 keys_argument = click.argument("keys", nargs=-1)
 name_option = click.option("--name", help="A name for the concept that results.")
 from_option = click.option(
@@ -153,12 +155,13 @@ def create(collection: Path, keys: tuple[str, ...], key_file: TextIO | None, **o
 @concept_group.command()
 @collection_argument
 @concept_argument
-@click.argument("keys", nargs=-1, required=True)
+@keys_argument
+@from_option
 @click.option("--in/--out", "member", default=True, help="Whether they are in it.")
 @by_option
-def rule(collection: Path, **options: Any) -> None:
+def rule(collection: Path, keys: tuple[str, ...], key_file: TextIO | None, **options: Any) -> None:
     """Settle that KEYS are in a CONCEPT or not, whatever the marks say."""
-    _tell(open_collection(collection).rule(**options))
+    _tell(open_collection(collection).rule(_chosen(keys, key_file) or [], **options))
 
 
 @click.command()

@@ -25,7 +25,7 @@ def review() -> None:
 @limit_option
 @json_option
 def outliers(collection: Path, limit: int | None, as_json: bool) -> None:
-    """Images that fit no concept, strangest first."""
+    """List images that fit no concept, strangest first."""
     print_labels(open_collection(collection).outliers(limit=limit), as_json)
 
 
@@ -34,7 +34,7 @@ def outliers(collection: Path, limit: int | None, as_json: bool) -> None:
 @limit_option
 @json_option
 def contested(collection: Path, limit: int | None, as_json: bool) -> None:
-    """Images marked both right and wrong, with who said what. `ostend concept rule` settles one."""
+    """List images marked both right and wrong, and by whom. `ostend concept rule` settles one."""
     found = open_collection(collection).contested(limit=limit)
     if as_json:
         return print_json(found)
@@ -46,8 +46,8 @@ def contested(collection: Path, limit: int | None, as_json: bool) -> None:
 @collection_argument
 @concept_argument
 @file_argument
-@click.option("-n", "--size", type=click.IntRange(1), default=50)
-@click.option("--seed", type=click.IntRange(0))
+@click.option("-n", "--size", type=click.IntRange(1), default=50, help="How many images to draw.")
+@click.option("--seed", type=click.IntRange(0), help="The same seed draws the same sample.")
 def sample(collection: Path, concept: str, file: Path, size: int, seed: int | None) -> None:
     """Write a random sample of a CONCEPT to a new CSV FILE, to be judged for `review audit`."""
     from ostend.readers.tables import guarded

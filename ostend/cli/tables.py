@@ -78,7 +78,7 @@ def labels() -> None:
 @encoding_option
 @by_option
 def import_labels(collection: Path, file: Path, **options: Any) -> None:
-    """From a CSV or Parquet table with a key and a label in each row."""
+    """Take labels from a CSV or Parquet table with a key and a label in each row."""
     _print_report(open_collection(collection).import_labels(file, **options))
 
 
@@ -90,7 +90,7 @@ def import_labels(collection: Path, file: Path, **options: Any) -> None:
 @click.option("--where", metavar="FILTER", help="Only these images, such as \"folder = 'plankton/sorted'\".")
 @by_option
 def folders(collection: Path, **options: Any) -> None:
-    """From the name of each image's folder."""
+    """Label each image with the name of its folder."""
     _print_report(open_collection(collection).import_folder_labels(**options))
 
 
