@@ -33,6 +33,17 @@ def code_in_text(page):
     return [one.content for one in inline(page, "code_inline")]
 
 
+def commands_in_text(page):
+    """Also the first column of a table whose heading begins a command, such as `ostend concept ...`."""
+    yield from (code for code in code_in_text(page) if code.startswith("ostend "))
+    tables = re.findall(
+        r"^\| `(ostend[\w ]*)\.*` \|.*\n.*\n((?:\|.*\n)+)", page.read_text(encoding="utf-8"), re.M
+    )
+    for start, rows in tables:
+        for row in rows.splitlines():
+            yield from (f"{start} {rest}" for rest in re.findall(r"`(.+?)`", row.split("|")[1]))
+
+
 @each_page
 def test_links_lead_somewhere(page):
     for file, anchor in links(page):
@@ -56,12 +67,11 @@ def test_files_and_benchmarks_exist(page):
 
 @each_page
 def test_commands_in_the_text_have_these_verbs_and_options(page):
-    for code in code_in_text(page):
-        if code.startswith("ostend "):
-            command, rest = command_of(code.split()[1:])
-            assert not isinstance(command, click.Group) or rest in ([], ["..."], ["--help"]), code
-            known = {name for one in command.params for name in (*one.opts, *one.secondary_opts, "--help")}
-            assert set(re.findall(r"--[a-z-]+", code)) <= known, code
+    for code in commands_in_text(page):
+        command, rest = command_of(code.split()[1:])
+        assert not isinstance(command, click.Group) or rest in ([], ["..."], ["--help"]), code
+        known = {name for one in command.params for name in (*one.opts, *one.secondary_opts, "--help")}
+        assert set(re.findall(r"--[a-z-]+", code)) <= known, code
 
 
 @each_page
