@@ -48,7 +48,7 @@ def _evaluate(connection: Connection, condition: Condition, size: int) -> Bools:
 def _compare(connection: Connection, test: Comparison, size: int) -> Bools:
     field = find_field(connection, test.column)
     source = field.source()
-    if any(re.search("[\0\ud800-\udfff]", value) for value in test.values):
+    if any(values.UNSTORABLE.search(value) for value in test.values):
         raise OstendError("The filter holds a NUL or a broken character.")
     if test.operator == "known":
         return _mask(connection, select(source.c.image), size)

@@ -1,17 +1,18 @@
 """From keys to images and back."""
 
-import re
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
 from sqlalchemy import Connection, bindparam, select
 
 from ostend.errors import OstendError, some_of
+from ostend.readers.values import UNSTORABLE
+from ostend.storage.bulk import ROWS_AT_ONCE, among, lists
 from ostend.storage.catalog import batches
 from ostend.storage.schema.library import images, keys
 
 KEY_LIMIT = 2_000  # characters
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+FEW = 100  # keys, for which a prepared statement is the quicker
 _IMAGES = select(keys.c.key, keys.c.image).where(keys.c.key.in_(bindparam("some")), keys.c.image.is_not(None))
 _KEYS = select(images.c.id, images.c.key).where(images.c.id.in_(bindparam("some")))
 
@@ -30,21 +31,29 @@ def find_images(connection: Connection, names: Iterable[str]) -> dict[str, int]:
 
     An accent may be typed as one character where the file's name has two, as macOS writes it, or the reverse.
     """
-    wanted = {name for name in names if not _UNSTORABLE.search(name)}
+    wanted = {name for name in names if not UNSTORABLE.search(name)}
     found = _exactly(connection, wanted)
     respelled = [
         (name, normalize(form, name))
-        for name in wanted - found.keys()
+        for name in wanted.difference(found)
         if not name.isascii()
         for form in ("NFC", "NFD")
     ]
     others = _exactly(connection, {other for _, other in respelled})
-    return found | {name: others[other] for name, other in respelled if other in others}
+    found |= {name: others[other] for name, other in respelled if other in others}
+    return found
 
 
 def _exactly(connection: Connection, names: set[str]) -> dict[str, int]:
-    parts = batches(list(names))
-    return {key: image for some in parts for key, image in connection.execute(_IMAGES, {"some": some})}
+    if len(names) > FEW:
+        named = select(keys.c.key, keys.c.image).where(keys.c.image.is_not(None))
+        found: dict[str, int] = {}
+        for some in batches(sorted(names), ROWS_AT_ONCE):
+            found.update(
+                zip(*lists(connection, named.where(among(connection, keys.c.key, some))), strict=True)
+            )
+        return found
+    return dict(connection.execute(_IMAGES, {"some": list(names)}).all()) if names else {}
 
 
 def image_ids(connection: Connection, names: Sequence[str]) -> list[int]:
@@ -60,7 +69,7 @@ def keys_of(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
 
 
 def check_new_keys(names: Iterable[str]) -> None:
-    if bad := [name[:80] for name in names if not 0 < len(name) <= KEY_LIMIT or _UNSTORABLE.search(name)]:
+    if bad := [name[:80] for name in names if not 0 < len(name) <= KEY_LIMIT or UNSTORABLE.search(name)]:
         raise OstendError(
             f"A key is 1 to {KEY_LIMIT:,} characters of Unicode text with no NUL, unlike {some_of(bad)}."
         )

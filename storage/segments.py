@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
@@ -11,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 from ostend.arrays import Bundle, Floats, Ints
 from ostend.errors import OstendError
 from ostend.storage.arrays import Arrays, Ref
-from ostend.storage.bulk import insert_rows
+from ostend.storage.bulk import among, insert_columns, integers
 from ostend.storage.catalog import batches
 from ostend.storage.schema.base import encoders
 from ostend.storage.schema.library import images, segments, vectors
@@ -70,40 +69,40 @@ def commit_segment(
         return
     described = insert(segments).values(encoder=encoder, rows=segment.rows, **segment.ref._asdict())
     number = connection.execute(described.returning(segments.c.id)).scalar_one()
-    for some in batches(list(row_of_image)):
-        connection.execute(delete(vectors).where(vectors.c.encoder == encoder, vectors.c.image.in_(some)))
-    placed = [
-        {"encoder": encoder, "image": image, "segment": number, "row": row}
-        for image, row in row_of_image.items()
-    ]
-    insert_rows(connection, vectors, placed)
+    ids = list(row_of_image)
+    replaced = vectors.c.encoder == encoder, among(connection, vectors.c.image, ids)
+    connection.execute(delete(vectors).where(*replaced))
+    alike = {"encoder": [encoder] * len(ids), "segment": [number] * len(ids)}
+    insert_columns(connection, vectors, image=ids, row=list(row_of_image.values()), **alike)
 
 
 def locate_present(connection: Connection, encoder: int, changed_after: int | None = None) -> Placement:
     """The images that search can return; with `changed_after`, only those changed since that generation."""
-    wanted = select(images.c.id).where(images.c.present)
-    if changed_after is not None:
-        wanted = wanted.where(images.c.changed > changed_after)
-    return _locate(connection, encoder, [vectors.c.image.in_(wanted)])
+    if changed_after is None:
+        absent = select(images.c.id).where(~images.c.present)
+        return _locate(connection, encoder, vectors.c.image.not_in(absent))
+    wanted = select(images.c.id).where(images.c.present, images.c.changed > changed_after)
+    return _locate(connection, encoder, vectors.c.image.in_(wanted))
 
 
 def locate(connection: Connection, encoder: int, ids: Sequence[int]) -> Placement:
     """Those of `ids` that have a vector, removed or not."""
-    return _locate(connection, encoder, [vectors.c.image.in_(some) for some in batches(sorted(set(ids)))])
+    return _locate(connection, encoder, among(connection, vectors.c.image, ids))
 
 
 def locate_in(connection: Connection, encoder: int, numbers: Sequence[int]) -> Placement:
     """Every image that has its vector in one of these segments."""
-    found = _locate(connection, encoder, [vectors.c.segment.in_(some) for some in batches(numbers)])
-    return found[np.argsort(found.ids)]
+    return _locate(connection, encoder, among(connection, vectors.c.segment, numbers))
 
 
-def _locate(connection: Connection, encoder: int, conditions: Sequence[ColumnElement[bool]]) -> Placement:
-    query = select(vectors.c.image, vectors.c.segment, vectors.c.row).where(vectors.c.encoder == encoder)
-    found = chain.from_iterable(
-        connection.execute(query.where(c).order_by(vectors.c.image)) for c in conditions
+def _locate(connection: Connection, encoder: int, condition: ColumnElement[bool]) -> Placement:
+    # One number for both, since the cost is by the value.
+    place = vectors.c.segment * 2**32 + vectors.c.row
+    found = integers(
+        connection, select(vectors.c.image, place).where(vectors.c.encoder == encoder, condition)
     )
-    ids, numbers, rows = np.fromiter(chain.from_iterable(found), np.int64).reshape(-1, 3).T.copy()
+    ids, places = found.take(np.argsort(found[0], kind="stable"), axis=1)
+    numbers, rows = np.divmod(places, 2**32)
     refs = {
         row.id: Ref(row.path, row.checksum)
         for some in batches(np.unique(numbers).tolist())

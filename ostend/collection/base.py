@@ -14,6 +14,8 @@ from ostend.storage.versions import get_version
 if TYPE_CHECKING:
     from ostend.collection.view import View, Viewer
 
+Keys = str | Iterable[str]
+
 
 class Part:
     def __init__(self, store: Store) -> None:
@@ -43,7 +45,7 @@ class Part:
         return Viewer(self.store)
 
 
-def key_list(keys: str | Iterable[str], what: str = "keys") -> list[str]:
+def key_list(keys: Keys, what: str = "keys") -> list[str]:
     """A lone key stands for a list of one, and never for its letters."""
     listed = [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else list(keys)
     for key in listed:

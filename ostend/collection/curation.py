@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from ostend.arrays import Ints
-from ostend.collection.base import key_list
+from ostend.collection.base import Keys, key_list
 from ostend.collection.concepts import Concepts
 from ostend.collection.deciding import Change, Decision, anchored, naming, surer_part
 from ostend.collection.exports import Exports
@@ -20,7 +20,6 @@ from ostend.errors import OstendError
 from ostend.storage import decisions as kinds
 from ostend.storage.store import new_concept_ids
 
-Keys = str | Iterable[str]
 SPLIT_SAMPLE = 5_000
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, select
 
-from ostend.collection.base import Part, key_list
+from ostend.collection.base import Keys, Part, key_list
 from ostend.collection.entries import as_datetime, author, name_of, page, refusing, whole_number, write_once
 from ostend.collection.queries import query_picture
 from ostend.encoders import EncoderSpec
@@ -26,7 +26,6 @@ from ostend.storage.imports import FeedbackReport, append_lines
 from ostend.storage.keys import image_ids
 from ostend.storage.schema.log import entries
 
-Keys = str | Iterable[str]
 PICTURE_SIDE = 1024
 
 

@@ -31,7 +31,6 @@ RIGHT = {"right", "positive", "relevant", "correct", "yes", "y", "true", "1", "1
 WRONG = {"wrong", "negative", "irrelevant", "incorrect", "no", "n", "false", "0", "0.0", "-1", "-"}
 _FIELD_OF = {alias: name for name, aliases in FIELDS.items() for alias in aliases}
 _PACKED_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)T?(\d{6}Z?)?", re.ASCII)
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 LAST_SECOND = 32_503_680_000  # the year 3000
 
 
@@ -106,7 +105,7 @@ def check_sides(query: str | None, positive: list[str], negative: list[str]) -> 
 
 
 def storable(text: str) -> str:
-    if _UNSTORABLE.search(text):
+    if values.UNSTORABLE.search(text):
         raise ValueError(f"{quoted(text)} holds a NUL or a broken character")
     return text
 
@@ -211,7 +210,7 @@ def _text(value: object, what: str) -> str:
 
 def _keys(value: object, what: str) -> list[str]:
     listed = [] if value in (None, "") else value if isinstance(value, list) else [value]
-    if set(map(type, listed)) - {str} or _UNSTORABLE.search("".join(listed)):
+    if set(map(type, listed)) - {str} or values.UNSTORABLE.search("".join(listed)):
         listed = [_text(key, what) for key in listed]
     return list(dict.fromkeys(listed))
 

@@ -13,6 +13,7 @@ from ostend.errors import OstendError
 
 MISSING = {"", "-", "--", "?", "\u2013", "\u2014", "na", "n/a", "n.a.", "nan", "nat", "null", "none"}
 MISSING |= {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}  # a spreadsheet's errors
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")  # no database takes a NUL or half a character
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _NUMBER = {

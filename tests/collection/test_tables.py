@@ -6,19 +6,13 @@ import pyarrow.parquet as pq
 import pytest
 
 from ostend import Collection, OstendError
-from tests.curated import group, grouped_collection, keys_in, write_lines, write_picture
+from tests.curated import group, keys_in, write_lines, write_picture
 
 A, B = group("a"), group("b")
 CLEAN = [
     {"site": "north", "depth": 1234.5, "day": datetime(2024, 5, 13), "code": "007"},
     {"site": "NA", "day": datetime(2024, 2, 1), "code": "12"},
 ]
-
-
-@pytest.fixture
-def c(tmp_path):
-    with grouped_collection(tmp_path / "c") as collection:
-        yield collection
 
 
 @pytest.fixture

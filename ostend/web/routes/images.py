@@ -1,7 +1,6 @@
 """Images, always by id and never by path, and their metadata."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Response
@@ -10,6 +9,7 @@ from pydantic import Field
 from ostend.collection.labelling import Label
 from ostend.collection.tables import Column
 from ostend.storage.keys import keys_of
+from ostend.storage.metadata import Value
 from ostend.storage.thumbnails import FileFacts, read_thumbnails
 from ostend.web.browsing import Order
 from ostend.web.routes.shapes import SELECTION_LIMIT, Body, Id, Limit, Offset, PathId
@@ -17,7 +17,6 @@ from ostend.web.site import Site, TheSite
 
 router = APIRouter(tags=["Images"])
 PICTURE_CACHE = {"Cache-Control": "private, max-age=600"}
-Value = str | int | float | datetime
 
 
 @dataclass(frozen=True)
