@@ -15,9 +15,7 @@ parser.add_argument("images", nargs="?")
 parser.add_argument("embeddings", nargs="?")
 given = parser.parse_args()
 
-runs = [
-    [name] for name in ("kernel", "zarr_memory", "merging", "flow_start", "decoding", "rescan", "http_search")
-]
+runs = [[name] for name in ("kernel", "zarr_memory", "merging", "flow_start", "decoding", "rescan")]
 if given.images:
     runs += [["ingest", given.images], ["encoders", given.images]]
 else:

@@ -3,7 +3,11 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 def timings(work: Callable[[], object], runs: int) -> list[float]:
@@ -22,6 +26,13 @@ def best_of(work: Callable[[], object], runs: int = 3) -> float:
 
 def median_of(work: Callable[[], object], runs: int = 5) -> float:
     return median(timings(work, runs))
+
+
+def latency(search: Callable[[T], object], queries: Sequence[T]) -> float:
+    """The median in milliseconds, after a pass that warms every cache."""
+    for _ in range(2):
+        spent = [best_of(partial(search, query), 1) for query in queries]
+    return 1000 * median(spent)
 
 
 @dataclass(frozen=True)
