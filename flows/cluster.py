@@ -8,7 +8,7 @@ from pathlib import Path
 from distributed import Client, Security
 
 from ostend.errors import OstendError
-from ostend.flows.local_workers import LocalWorkers, standing_workers
+from ostend.flows.local_workers import ON_THIS_MACHINE, LocalWorkers, standing_workers
 from ostend.flows.service.home import find_served
 from ostend.settings import LOCAL, SLURM, Cluster
 from ostend.tasks.pools import OnDask
@@ -49,7 +49,7 @@ def served_workers(cluster: Cluster, collection: Path) -> Client | None:
         tls_ca_file=access.certificate, tls_client_cert=access.certificate, tls_client_key=access.key
     )
     try:
-        return Client(access.address, security=security, timeout=CONNECT_S, set_as_default=False)
+        return Client(access.address, security=security, timeout=CONNECT_S, **ON_THIS_MACHINE)
     except OSError:  # it is being restarted
         return None
 

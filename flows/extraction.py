@@ -20,6 +20,7 @@ from ostend.storage.store import Store
 from ostend.tasks.pools import cores
 
 BATCH_BYTES = 256 << 20
+WORTH_A_BATCH = 1 << 20  # bytes of small files; handing out and committing fewer costs too great a share
 MOST_DEATHS = 3  # files in a row; past that the fault is the workers', and the run stops
 START_IN_FILES = 6_000  # worker processes take as long to start as one core takes to encode this many
 
@@ -70,7 +71,8 @@ class Work:
         small = is_network(spec) or len(files) * (1 - 1 / cores()) < START_IN_FILES
         pool, done = self.runner.pool(small, threads=cores()), 0
         self.runner.progress(Progress(stage, 0, len(files)))
-        for batch in _past_deadly_files(run, _batches(files, pool.slots, 128 if is_network(spec) else 512)):
+        bounds = (128, 0) if is_network(spec) else (512, WORTH_A_BATCH)
+        for batch in _past_deadly_files(run, _batches(files, pool.slots, *bounds)):
             yield batch
             done += len(batch.readings)
             self.runner.progress(Progress(stage, done, len(files)))
@@ -117,13 +119,15 @@ def is_network(spec: EncoderSpec) -> bool:
     return spec.name not in ("classic", "vectors")
 
 
-def _batches(files: Sequence[File], slots: int, most: int) -> Iterator[Sequence[File]]:
+def _batches(files: Sequence[File], slots: int, most: int, least_bytes: int = 0) -> Iterator[Sequence[File]]:
     """Small at first, so that results show soon, and small at last, so that the workers end together."""
     at = 0
     while at < len(files):
-        length = max(most // 16, min(most, at // slots, (len(files) - at) // (2 * slots)))
+        length = max(most // 32, min(most, 2 * at // slots, (len(files) - at) // (2 * slots)))
         end, weight = at, 0
-        while end < min(at + length, len(files)) and weight < BATCH_BYTES:
+        while end < len(files) and weight < BATCH_BYTES:
+            if end - at >= (max(length, most // 4) if weight < least_bytes else length):
+                break
             weight += size_in(files[end].stamp)
             end += 1
         yield files[at:end]

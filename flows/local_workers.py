@@ -27,6 +27,9 @@ BYTES_A_WORKER = 1 << 30
 ONE_BLAS_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 ONE_NUMBA_THREAD = {"NUMBA_NUM_THREADS": "1"}
 
+# Results skip the scheduler, whose time is taken from the workers' cores.
+ON_THIS_MACHINE: dict[str, Any] = {"set_as_default": False, "direct_to_workers": True}
+
 # For every cluster that Ostend starts.
 DASK_SETTINGS: dict[str, Any] = {
     # Dask's pages ask for no password.
@@ -56,7 +59,7 @@ class LocalWorkers(ExitStack):
         with ExitStack() as stack:
             with _deaf_to_ctrl_c():
                 self._cluster: Any = self._start(stack, pages)
-            self._client = stack.enter_context(Client(self._cluster, set_as_default=False))
+            self._client = stack.enter_context(Client(self._cluster, **ON_THIS_MACHINE))
             self.push(stack.pop_all())
         self.callback(self._kill_workers)
 

@@ -1,13 +1,15 @@
 """Where the steps of a flow run: in this process, or on Dask workers."""
 
+import math
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from itertools import cycle, repeat
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from ostend.errors import OstendError
 
@@ -37,6 +39,9 @@ class Pool(Protocol):
     def map(self, step: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[T]:
         """`step(item, *shared)` for each item, in order, working only a little ahead of the caller."""
 
+    def sum(self, step: Callable[..., T], items: Sequence[Any], *shared: Any) -> T:
+        """The sum of those results. They are added half by half, so that every pool rounds alike."""
+
 
 @dataclass(frozen=True)
 class InProcess:
@@ -50,6 +55,10 @@ class InProcess:
             futures = (threads.submit(step, item, *shared) for item in items)
             yield from _in_order(futures, lambda pending: pending >= 2 * self.slots, Future.result)
 
+    def sum(self, step: Callable[..., T], items: Sequence[Any], *shared: Any) -> T:
+        results = self.map(step, items, *shared)
+        return _by_halves(items, lambda _: next(results))
+
 
 @dataclass(frozen=True)
 class OnDask:
@@ -62,6 +71,26 @@ class OnDask:
         return max(self.expected, sum(self.client.nthreads().values()))
 
     def map(self, step: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[T]:
+        return self._map(step, items, shared, repeat(None))
+
+    def sum(self, step: Callable[..., T], items: Sequence[Any], *shared: Any) -> T:
+        """Each worker adds up whole branches, so the traffic follows the workers and not the items."""
+        threads = [worker for worker, count in sorted(self.client.nthreads().items()) for _ in range(count)]
+        slots = max(len(threads), self.expected)
+        # The branches are a power of two. If the slots are not, each needs several to be evenly busy.
+        depth = math.ceil(math.log2(slots)) + (slots.bit_count() > 1)
+        branches = _by_halves(items, lambda branch: [branch], depth)
+        # A branch goes back to the worker that has its data in memory, and no two wait for the same one.
+        sums = self._map(_sum_branch, branches, (step, shared), cycle(threads or [None]))
+        return _by_halves(items, lambda _: next(sums), depth)
+
+    def _map(
+        self,
+        step: Callable[..., T],
+        items: Iterable[Any],
+        shared: tuple[Any, ...],
+        places: Iterable[str | None],
+    ) -> Iterator[T]:
         from cloudpickle import dumps
         from distributed import KilledWorker
         from distributed.client import ClosedClientError, FutureCancelledError
@@ -74,8 +103,16 @@ class OnDask:
             _guarded_call(),
         )
         futures = (
-            self.client.submit(call, VERSION, packed, dumps(item), key=f"{name}-{uuid.uuid4().hex}")
-            for item in items
+            self.client.submit(
+                call,
+                VERSION,
+                packed,
+                dumps(item),
+                key=f"{name}-{uuid.uuid4().hex}",
+                workers=place,
+                allow_other_workers=place is not None,
+            )
+            for item, place in zip(items, places, strict=False)
         )
         try:
             yield from _in_order(
@@ -99,6 +136,19 @@ class OnDask:
             except TimeoutError:
                 self.watch()
         return future.result()
+
+
+def _sum_branch(items: Sequence[Any], step: Callable[..., T], shared: tuple[Any, ...]) -> T:
+    return InProcess().sum(step, items, *shared)
+
+
+def _by_halves(items: Sequence[Any], leaf: Callable[[Sequence[Any]], T], depth: float = math.inf) -> T:
+    """Halves `items` down to single ones, or `depth` times, and adds up `leaf` of each piece."""
+    if len(items) <= 1 or depth == 0:
+        return leaf(items)
+    half = len(items) // 2
+    left: Any = _by_halves(items[:half], leaf, depth - 1)
+    return cast(T, left + _by_halves(items[half:], leaf, depth - 1))
 
 
 def _guarded_call() -> Callable[[str, bytes, bytes], Any]:

@@ -123,8 +123,11 @@ class DaskTable:
         from dask import delayed
 
         shared = delayed([step], traverse=False)  # one copy of the mixture in the graph, not one a task
-        chunks = zip(self.array.to_delayed()[:, 0], self.array.chunks[0], strict=True)
-        parts = [delayed(_apply)(shared[0], chunk) for chunk, length in chunks if length]
+        # As blocks, which Dask fuses with their reading. Apart, the rows would travel between workers.
+        ones = ((1,) * self.array.numblocks[0], (1,))
+        blocks = self.array.map_blocks(_apply_shared, shared, chunks=ones, meta=np.empty((0, 0), object))
+        chunks = zip(blocks.to_delayed()[:, 0], self.array.chunks[0], strict=True)
+        parts = [result for result, length in chunks if length]
         while len(parts) > 1:
             parts = [delayed(combine)(parts[at : at + FAN_IN]) for at in range(0, len(parts), FAN_IN)]
         return parts[0].compute()
@@ -138,6 +141,10 @@ class DaskTable:
 
 def _apply(step: Callable[[Floats], T], chunk: Any) -> T:
     return step(_checked(chunk))
+
+
+def _apply_shared(chunk: Any, shared: list[Callable[[Floats], T]]) -> T:
+    return _apply(shared[0], chunk)
 
 
 def _checked(chunk: Any) -> Floats:

@@ -1,22 +1,34 @@
 """Workers of every kind but SLURM's, with no Prefect."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import threading
+from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 
+import dask.array
 import httpx
+import numpy as np
 import psutil
 import pytest
-from distributed import Client, LocalCluster, Security
+import zarr
+from distributed import Client, LocalCluster, Security, worker_client
 
+from benchmarks.traffic import cost_of
+from benchmarks.workers import ssem_iteration, stored_vectors
 from ostend import OstendError
 from ostend.flows.cluster import connect
 from ostend.flows.local_workers import LocalWorkers, standing_workers
+from ostend.mixture import GaussianMixture
 from ostend.settings import SETTINGS_FILE, Cluster
+from ostend.storage.arrays import Arrays
+from ostend.storage.shelves import Folder
+from ostend.tasks.pools import InProcess, OnDask
 from tests.clusters import blobs, collection_of, teach
 from tests.processes import alive, family, listening, running, wait_until
 
@@ -54,6 +66,49 @@ def test_results_come_in_order_from_other_processes(workers):
     results = list(workers.pool().map(lambda item, by: (item * by, os.getpid()), range(50), 3))
     assert [value for value, _ in results] == list(range(0, 150, 3))
     assert os.getpid() not in {pid for _, pid in results}
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 23])
+def test_a_sum_is_bracketed_alike_on_any_number_of_workers(workers, count):
+    class Bracketed(str):
+        def __add__(self, other):
+            return type(self)(f"({self} {other})")
+
+    here = InProcess().sum(Bracketed, range(count))
+    assert re.findall(r"\d+", here) == list(map(str, range(count)))
+    for slots in 2, 3, 100:
+        assert replace(workers.pool(), expected=slots).sum(Bracketed, range(count)) == here
+
+
+def test_a_sum_that_a_worker_sends_out_is_shared_evenly(workers):
+    def fit(_):
+        with worker_client() as client:
+            return [OnDask(client).sum(lambda _: Counter([os.getpid()]), range(10)) for _ in range(5)]
+
+    (iterations,) = workers.pool().map(fit, [None])
+    assert [list(shares.values()) for shares in iterations] == [[5, 5]] * 5
+
+
+def test_an_em_iteration_sends_no_more_for_ten_times_the_rows(workers, tmp_path):
+    arrays = Arrays(Folder(tmp_path))
+    placement = stored_vectors(arrays, 50_000, 16)
+    few, many = (
+        ssem_iteration(arrays, placement[np.arange(rows)], 16, workers.pool(), most_rows=2_500)
+        for rows in (5_000, 50_000)
+    )
+    assert few.sent > 50 * 16 * 16 * 8  # the covariances at least
+    assert many.sent < 1.1 * few.sent
+    assert many.tasks < 3
+
+
+def test_the_rows_of_a_dask_array_never_travel(workers, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(400_000, 4))
+    stored = dask.array.from_zarr(zarr.create_array(tmp_path, data=rows, chunks=(50_000, 4)))
+    estimator = GaussianMixture(2).fit(rows[:100])
+    with dask.config.set(scheduler=workers.pool().client):
+        cost = cost_of(lambda: estimator.score(stored), workers.pool().client)
+    assert cost.sent < rows.nbytes / 80
+    assert cost.tasks < 2 * stored.npartitions
 
 
 def test_a_steps_own_error_comes_through(workers):
