@@ -120,13 +120,16 @@ def is_network(spec: EncoderSpec) -> bool:
 
 
 def _batches(files: Sequence[File], slots: int, most: int, least_bytes: int = 0) -> Iterator[Sequence[File]]:
-    """Small at first, so that results show soon, and small at last, so that the workers end together."""
-    at = 0
+    """Small at first, so that results show soon, and small at last, so that the workers end together.
+
+    Files that do not add up to `least_bytes` are quick, and go in longer batches if there are plenty.
+    """
+    at, light = 0, min(most // 4, len(files) // (8 * slots))
     while at < len(files):
         length = max(most // 32, min(most, 2 * at // slots, (len(files) - at) // (2 * slots)))
         end, weight = at, 0
         while end < len(files) and weight < BATCH_BYTES:
-            if end - at >= (max(length, most // 4) if weight < least_bytes else length):
+            if end - at >= (max(length, light) if weight < least_bytes else length):
                 break
             weight += size_in(files[end].stamp)
             end += 1

@@ -1,7 +1,9 @@
 """Statements over very many rows, where SQLAlchemy's work on each row would cost more than the database's."""
 
+import gc
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
@@ -26,6 +28,18 @@ from ostend.storage.catalog import batches
 
 VALUES_A_STATEMENT = 2_000
 ROWS_AT_ONCE = 50_000
+
+
+@contextmanager
+def without_gc() -> Iterator[None]:
+    """For making millions of objects that form no cycle, which the collector would walk again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def among(connection: Connection, column: ColumnElement, values: Collection[Any]) -> ColumnElement[bool]:
@@ -95,6 +109,6 @@ def insert_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str
 
 def replace_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """For a table whose primary key is `key`."""
-    for some in batches(rows):
-        connection.execute(delete(table).where(table.c.key.in_([row["key"] for row in some])))
-        insert_rows(connection, table, some)
+    if rows:
+        connection.execute(delete(table).where(among(connection, table.c.key, [row["key"] for row in rows])))
+        insert_rows(connection, table, rows)

@@ -22,7 +22,7 @@ from ostend.storage.schema.homes import home, spared, writers
 from ostend.storage.shelves import ArraysUnavailable
 
 CLAIMS, CLAIMED_PATHS = "claims", "paths.txt"
-LEARNED = "models/", "index/"
+NO_GRACE = "segments/", "thumbnails/", "scratch/"  # unless `spared` lists it, no catalog ever named it
 GRACE_S = 7 * 86400  # for a copy to be opened, and so to claim its untagged models
 
 
@@ -70,8 +70,8 @@ def unneeded_by_copies(connection: Connection, unused: dict[str, str]) -> tuple[
     mine = [path for path, lease in unused.items() if own.get(lease)]
     lapsed = [path for path in mine if until.get(path) and until[path] < now]
     unseen = [path for path in mine if path not in until]
-    waiting = [path for path in unseen if path.startswith(LEARNED)]
-    return lapsed + [path for path in unseen if not path.startswith(LEARNED)], waiting
+    waiting = [path for path in unseen if not path.startswith(NO_GRACE)]
+    return lapsed + [path for path in unseen if path.startswith(NO_GRACE)], waiting
 
 
 def begin_grace(connection: Connection, paths: list[str], ended: list[str]) -> None:

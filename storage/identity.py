@@ -1,13 +1,12 @@
 """Which image a file is, and committing what workers have read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, or_, select, update
+from sqlalchemy import Connection, Row, or_, select, update
 
-from ostend.storage.bulk import insert_rows, replace_rows
-from ostend.storage.catalog import batches
+from ostend.storage.bulk import among, insert_rows, replace_rows
 from ostend.storage.images import create_images, settle
 from ostend.storage.readings import Batch, Known, Reading
 from ostend.storage.scans import has_file
@@ -16,14 +15,9 @@ from ostend.storage.segments import commit_segment
 from ostend.storage.store import State
 from ostend.storage.thumbnails import commit_pack
 
-_KNOWN = (
-    select(keys.c.key, keys.c.image, images.c.content, contents.c.fingerprint, contents.c.look)
-    .select_from(keys.join(images).outerjoin(contents, contents.c.hash == images.c.content))
-    .where(keys.c.key.in_(bindparam("some")))
-)
-_CONTENTS = select(contents.c.hash, contents.c.fingerprint, contents.c.image).where(
-    contents.c.hash.in_(bindparam("some"))
-)
+_KNOWN = select(
+    keys.c.key, keys.c.image, images.c.content, contents.c.fingerprint, contents.c.look
+).select_from(keys.join(images).outerjoin(contents, contents.c.hash == images.c.content))
 
 
 @dataclass
@@ -40,28 +34,27 @@ class Intake:
 
 
 def known_under(connection: Connection, names: Sequence[str]) -> dict[str, Known]:
-    return {
-        key: Known(*rest)
-        for some in batches(names)
-        for key, *rest in connection.execute(_KNOWN, {"some": some})
-    }
+    rows = connection.execute(_KNOWN.where(among(connection, keys.c.key, names)))
+    return {key: Known(*rest) for key, *rest in rows}
 
 
-def known_sizes(connection: Connection, sizes: Iterable[int]) -> set[int]:
+def known_sizes(connection: Connection, sizes: Collection[int]) -> set[int]:
     """Only a file of one of these sizes can be one that was seen before."""
-    query = select(contents.c.size).distinct()
-    parts = batches(list(sizes))
-    return {
-        size
-        for some in parts
-        for size in connection.execute(query.where(contents.c.size.in_(some))).scalars()
-    }
+    return set(
+        connection.scalars(
+            select(contents.c.size).distinct().where(among(connection, contents.c.size, sizes))
+        )
+    )
 
 
 def known_hashes(connection: Connection, state: State, hashes: Sequence[str]) -> set[str]:
     """Those that need no decoding."""
-    rows = (row for some in batches(hashes) for row in connection.execute(_CONTENTS, {"some": some}))
-    return {row.hash for row in rows if row.image or not state.spec.reads_images}
+    return {row.hash for row in _contents_of(connection, hashes) if row.image or not state.spec.reads_images}
+
+
+def _contents_of(connection: Connection, hashes: Sequence[str]) -> Sequence[Row[str, bytes, int | None]]:
+    query = select(contents.c.hash, contents.c.fingerprint, contents.c.image)
+    return connection.execute(query.where(among(connection, contents.c.hash, hashes))).all()
 
 
 def find_orphans(connection: Connection) -> dict[bytes, list[int]]:
@@ -156,7 +149,7 @@ def _record_contents(
     connection: Connection, batch: Batch, hashes: Sequence[str]
 ) -> tuple[dict[str, bytes], dict[str, int]]:
     """Returns the fingerprint of each hash, and the image of each that has one."""
-    stored = connection.execute(_CONTENTS, {"some": hashes}).all()
+    stored = _contents_of(connection, hashes)
     fingerprints = {row.hash: row.fingerprint for row in stored}
     new = {}
     for reading in batch.readings:
