@@ -122,9 +122,9 @@ def is_network(spec: EncoderSpec) -> bool:
 def _batches(files: Sequence[File], slots: int, most: int, least_bytes: int = 0) -> Iterator[Sequence[File]]:
     """Small at first, so that results show soon, and small at last, so that the workers end together.
 
-    Files that do not add up to `least_bytes` are quick, and go in longer batches if there are plenty.
+    Files that do not add up to `least_bytes` are quick, and go in longer batches.
     """
-    at, light = 0, min(most // 4, len(files) // (8 * slots))
+    at, light = 0, max(most // 16, min(most // 4, len(files) // (8 * slots)))
     while at < len(files):
         length = max(most // 32, min(most, 2 * at // slots, (len(files) - at) // (2 * slots)))
         end, weight = at, 0
