@@ -23,7 +23,7 @@ from sqlalchemy import (
     select,
 )
 
-from ostend.arrays import Ints
+from ostend.arrays import Floats, Ints
 from ostend.storage.catalog import batches
 
 VALUES_A_STATEMENT = 2_000
@@ -73,6 +73,12 @@ def integers(connection: Connection, query: Select) -> Ints:
     """
     texts = connection.execute(select(*(_joined(connection, column) for column in query.subquery().c))).one()
     return np.array([_parted(text or "") for text in texts])
+
+
+def floats(connection: Connection, query: Select) -> Floats:
+    """(columns, n) of a query that gives numbers and no null, in its order, straight from the driver."""
+    with connection.execute(query) as result:
+        return np.fromiter(chain.from_iterable(result.cursor), float).reshape(-1, len(result.keys())).T
 
 
 def integers_by(connection: Connection, query: Select) -> dict[Any, Ints]:

@@ -60,8 +60,8 @@ def _compare(connection: Connection, test: Comparison, size: int) -> Bools:
         part = values.normal(test.values[0]).casefold()
         for ids, texts in lists_by_range(connection, select(source.c.image, source.c.text), source.c.image):
             own = [key.rpartition("/")[0] for key in texts] if field.kind == FOLDER else texts
-            holding = {text for text in set(own) if part in values.normal(text).casefold()}
-            matched[list(compress(ids, map(holding.__contains__, own)))] = True
+            folded = values.normal("\0".join(own)).casefold().split("\0")  # no text holds a NUL
+            matched[list(compress(ids, [part in text for text in folded]))] = True
         return matched
     for clause in _clauses(connection, field, source, test):
         matched |= _mask(connection, select(source.c.image).where(clause), size)

@@ -20,6 +20,11 @@ def last_image(connection: Connection) -> int:
     return connection.scalar(select(func.max(images.c.id))) or 0
 
 
+def last_change(connection: Connection) -> int:
+    """The generation in which an image last came, went or changed."""
+    return connection.scalar(select(func.max(images.c.changed))) or 0
+
+
 def count_present(connection: Connection) -> int:
     return (
         last_image(connection)
@@ -62,9 +67,13 @@ def create_images(connection: Connection, names: Sequence[str]) -> range:
     connection.execute(delete(keys).where(keys.c.key.in_(select(images.c.key).where(new))))
     named = select(images.c.key, images.c.id, literal(PRESENT)).where(new)
     connection.execute(insert(keys).from_select(["key", "image", "state"], named))
-    connection.execute(update(images).where(new, files.c.key == images.c.key).values(content=files.c.content))
-    unclaimed = contents.c.hash == images.c.content, contents.c.image.is_(None)
-    connection.execute(update(contents).where(new, *unclaimed).values(image=images.c.id))
+    if connection.scalar(select(exists(contents))):
+        own = files.c.key == images.c.key, contents.c.hash == files.c.content
+        connection.execute(
+            update(images).where(new, *own).values(content=files.c.content, taken=contents.c.taken)
+        )
+        unclaimed = contents.c.hash == images.c.content, contents.c.image.is_(None)
+        connection.execute(update(contents).where(new, *unclaimed).values(image=images.c.id))
     return range(first, first + len(names))
 
 
@@ -130,6 +139,8 @@ def _settle(connection: Connection, state: State, ids: Sequence[int]) -> dict[in
             turned.append(image)
     if renamed:
         connection.execute(update(images).where(images.c.id == bindparam("image")), renamed)
+        chosen = update(images).where(among(connection, images.c.id, [row["image"] for row in renamed]))
+        connection.execute(chosen.where(contents.c.hash == images.c.content).values(taken=contents.c.taken))
     generation = next_generation(connection) if flagged else None
     for (present, stale), some in flagged.items():
         chosen = update(images).where(among(connection, images.c.id, some))

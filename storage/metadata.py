@@ -1,9 +1,10 @@
 """Users' own columns, and the built-in ones that can stand wherever those do."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import compress
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ from ostend.arrays import Ints
 from ostend.errors import OstendError, some_of
 from ostend.readers.metadata import DATE, NUMBER, TEXT
 from ostend.readers.tables import plain_name
-from ostend.storage.bulk import ROWS_AT_ONCE, among, insert_columns, integers_by, lists_by_range
+from ostend.storage.bulk import ROWS_AT_ONCE, among, floats, insert_columns, lists_by_range
 from ostend.storage.catalog import batches
 from ostend.storage.images import last_image
-from ostend.storage.schema.library import PRESENT, contents, images, keys
+from ostend.storage.schema.library import PRESENT, images, keys
 from ostend.storage.schema.metadata import cells, fields
 
 FOLDER = "folder"  # a kind of its own: it matches a key by its beginning
@@ -38,9 +39,8 @@ class Field:
                 select(cells.c.image, cells.c.text, cells.c.number).where(cells.c.field == self.id).subquery()
             )
         if self.kind == DATE:
-            columns = images.c.id.label("image"), null().label("text"), contents.c.taken.label("number")
-            joined = select(*columns).join(contents, contents.c.hash == images.c.content)
-            return joined.where(contents.c.taken.is_not(None)).subquery()
+            columns = images.c.id.label("image"), null().label("text"), images.c.taken.label("number")
+            return select(*columns).where(images.c.taken.is_not(None)).subquery()
         named = select(keys.c.image, keys.c.key.label("text"), null().label("number"))
         return named.where(keys.c.state == PRESENT, keys.c.image.is_not(None)).subquery()
 
@@ -125,18 +125,19 @@ def values_of(connection: Connection, field: Field, ids: Sequence[int]) -> dict[
     return {image: field.value(stored) for image, stored in connection.execute(query).all()}
 
 
-def coded(connection: Connection, field: Field, ids: Ints) -> tuple[list[Value], Ints]:
-    """Different values, and the place among them of each of these images' values; -1 where it has none."""
+def coded(connection: Connection, field: Field, ids: Ints) -> tuple[list[Any], Ints]:
+    """Different values as `Field.value` takes them, and each image's place among them; -1 for none."""
     source, last = field.single_source(), last_image(connection)
     query = select(field.stored(source), source.c.image)
     if len(ids) < last // 4:
         query = query.where(among(connection, source.c.image, ids.tolist()))
-    codes, places = np.full(last + 1, -1), {}  # type: ignore[var-annotated]
+    codes = np.full(last + 1, -1)
     if field.kind in (NUMBER, DATE):
-        for number, own in integers_by(connection, query).items():
-            codes[own] = places.setdefault(field.value(number), len(places))
-    else:
-        for texts, own in lists_by_range(connection, query, source.c.image):
-            known = {text: places.setdefault(field.value(text), len(places)) for text in dict.fromkeys(texts)}
-            codes[own] = list(map(known.__getitem__, texts))
+        numbers, owners = floats(connection, query)
+        distinct, codes[owners.astype(int)] = np.unique(numbers, return_inverse=True)
+        return distinct.tolist(), codes[ids]
+    places: dict[str, int] = defaultdict(count().__next__)
+    for texts, own in lists_by_range(connection, query, source.c.image):
+        texts = [key.rpartition("/")[0] + "/" for key in texts] if field.kind == FOLDER else texts
+        codes[own] = list(map(places.__getitem__, texts))
     return list(places), codes[ids]

@@ -16,6 +16,7 @@ from ostend.collection.entries import as_datetime, page, whole_number
 from ostend.collection.labelling import ConceptRef, Label, Labelled, Labelling
 from ostend.errors import OstendError
 from ostend.learning.contract import NO_CONCEPT
+from ostend.readers.metadata import DATE
 from ostend.storage import log
 from ostend.storage.decisions import AUDIT
 from ostend.storage.images import keys_in_order
@@ -23,6 +24,7 @@ from ostend.storage.metadata import Value, coded, find_field
 from ostend.storage.schema.models import versions
 
 CONFIDENCE = 0.95
+DAY = 86_400  # seconds
 
 
 @dataclass(frozen=True)
@@ -104,11 +106,14 @@ class Concepts(Labelled):
         labelling = self._labelling()
         rows = slice(None) if concept is None else labelling.ranked(labelling.resolve(concept))
         with self.store.catalog.read() as connection:
-            values, codes = coded(connection, find_field(connection, column), labelling.ids[rows])
-        grouped = list(map(_group, values))
-        groups: list[Value | None] = [*sorted(set(grouped)), None]
-        places = {value: place for place, value in enumerate(groups)}
-        codes = np.array([places[value] for value in (*grouped, None)])[codes]
+            field = find_field(connection, column)
+            stored, codes = coded(connection, field, labelling.ids[rows])
+        own = np.array(stored) // DAY * DAY if field.kind == DATE else np.array(stored, object)
+        distinct, places = np.unique(own, return_inverse=True)
+        values = [_group(field.value(one)) for one in distinct.tolist()]
+        order = sorted(range(len(values)), key=values.__getitem__)
+        groups = [*map(values.__getitem__, order), None]
+        codes = np.append(np.argsort(order)[places], len(values))[codes]
         pairs, counts = np.unique(labelling.concepts[rows] * len(groups) + codes, return_counts=True)
         last = np.argsort(pairs < 0, kind="stable")  # are the images without a concept
         concepts, codes = np.divmod(pairs[last], len(groups))

@@ -13,6 +13,7 @@ from ostend.readers.problems import BadFile, BadLine, quoted
 from ostend.readers.tables import KEY_COLUMNS, Table, read_table
 from ostend.readers.text import FilePath, Spelling, existing_file
 from ostend.storage import metadata
+from ostend.storage.bulk import without_gc
 from ostend.storage.images import presence
 from ostend.storage.keys import image_ids
 from ostend.storage.matching import match_paths
@@ -47,6 +48,7 @@ class KeyedTable:
 
 
 class Tables(Part):
+    @without_gc()
     def import_metadata(
         self,
         path: FilePath,
@@ -96,7 +98,7 @@ class Tables(Part):
         counts, firsts = np.bincount(codes, minlength=len(values)), np.full(len(values), len(codes))
         np.minimum.at(firsts, codes, np.arange(len(codes)))
         commonest = np.lexsort((firsts, -counts))[: np.count_nonzero(counts)][:limit]
-        return [(values[code], int(counts[code])) for code in commonest.tolist()]
+        return [(field.value(values[code]), int(counts[code])) for code in commonest.tolist()]
 
     def drop_column(self, column: str) -> None:
         with self.store.catalog.write() as connection:

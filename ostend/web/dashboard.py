@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import chain
 
 import numpy as np
 from sqlalchemy import select
@@ -15,6 +14,7 @@ from ostend.collection.concepts import Concept
 from ostend.collection.learning import ModelVersion
 from ostend.collection.status import RECENT_TRIALS, Status
 from ostend.learning.contract import OUTLIER
+from ostend.storage.bulk import floats
 from ostend.storage.experiences import standing_ids
 from ostend.storage.readings import Skipped
 from ostend.storage.rounds import Score
@@ -82,7 +82,7 @@ def gather(collection: Collection, search_seconds: Sequence[float]) -> Dashboard
     with collection.store.catalog.read() as connection:
         by_user, tally = standing_ids(connection), read_tally(connection)
         scored = select(trials.c.experience, trials.c.learned, trials.c.plain).order_by(trials.c.experience)
-        table = np.fromiter(chain.from_iterable(connection.execute(scored).all()), float).reshape(-1, 3)
+        table = floats(connection, scored).T
     scores = table[
         np.isin(table[:, 0].astype(int), np.concatenate([np.empty(0, int), *by_user.values()])), 1:
     ]
@@ -100,7 +100,7 @@ def gather(collection: Collection, search_seconds: Sequence[float]) -> Dashboard
         coverage=_share(marked[labels.ids]),
         outlier_share=_share(labels.outlierness >= OUTLIER),
         users=_users(by_user, tally, status.model),
-        skipped=collection.skipped()[:LISTED_SKIPPED],
+        skipped=collection.skipped()[:LISTED_SKIPPED] if status.library.skipped else [],
         latency=_latency(search_seconds),
         models=[m for at, m in enumerate(collection.models()) if at < LISTED_MODELS or not m.retired],
     )

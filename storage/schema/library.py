@@ -27,6 +27,7 @@ images = Table(
     Column("content", Text),  # hash of the file under `key`; null for a vector that never had a file
     Column("removed", Boolean, nullable=False, server_default=false()),  # on purpose: scans leave it out
     Column("stale", Boolean, nullable=False, server_default=false()),  # its vector is lacking or out of date
+    Column("taken", Double),  # that of `content`, so that a filter by date needs no join
 )
 Index("ix_images_absent", images.c.id, sqlite_where=~images.c.present, postgresql_where=~images.c.present)
 

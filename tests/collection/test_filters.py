@@ -1,10 +1,15 @@
+import shutil
+import sqlite3
+from contextlib import closing
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from ostend import OstendError
-from tests.curated import GROUPS, group, grouped_collection, write_lines
+from ostend import Collection, OstendError
+from tests.curated import GROUPS, group, grouped_collection, write_lines, write_picture
+from tests.stored import make
 
 SITES = "north", "Tromsø", "o'hara; --", ""
 ROWS = [
@@ -87,3 +92,27 @@ def test_a_filter_returns_all_that_it_matches_and_no_more(c, where, oracle):
 def test_a_bad_filter_says_why(c, where, message):
     with pytest.raises(OstendError, match=message):
         c.search(vector=np.ones(6), where=where)
+
+
+def test_the_date_follows_a_file_that_is_retagged_and_outlasts_an_upgrade(tmp_path):
+    write_picture(tmp_path / "P/a.jpg", 1, "2020:01:02 03:04:05")
+    write_picture(tmp_path / "P/b.jpg", 2, "2021:01:02 03:04:05")
+    write_picture(tmp_path / "P/c.jpg", 3, "2021:01:02 23:00:00")
+    with Collection.create(tmp_path / "c", "classic") as c:
+
+        def days():
+            return [(count.value, count.images) for count in c.concept_counts("date")]
+
+        c.add(tmp_path / "P")
+        assert days() == [("2020-01-02", 1), ("2021-01-02", 2)]
+        write_picture(tmp_path / "P/a.jpg", 1, "1965:06:07 08:09:10")
+        write_picture(tmp_path / "P/b.jpg", 2)
+        c.add()
+        assert days() == [("1965-06-07", 1), ("2021-01-02", 1), (None, 1)]
+        assert [hit.key for hit in c.search("P/b.jpg", where="date < 2000")] == ["P/a.jpg"]
+
+    shutil.unpack_archive(Path(make.__file__).with_name("format-1.zip"), tmp_path / "old")
+    with closing(sqlite3.connect(tmp_path / "old/catalog.sqlite", isolation_level=None)) as catalog:
+        catalog.execute("UPDATE contents SET taken = 86400 WHERE image <= 3")
+    with Collection.open(tmp_path / "old") as c:
+        assert c.column_values("date") == [(datetime(1970, 1, 2), 3)]

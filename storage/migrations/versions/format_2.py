@@ -39,6 +39,10 @@ def upgrade() -> None:
                 f"CREATE TRIGGER spare_{table} AFTER {change} ON {table} "
                 f"BEGIN REPLACE INTO spared {rows}; END"
             )
+    op.add_column("images", sa.Column("taken", sa.Double()))
+    op.execute(
+        "UPDATE images SET taken = (SELECT taken FROM contents WHERE hash = content) WHERE content IS NOT NULL"
+    )
     absent = ~sa.column("present", sa.Boolean())
     op.create_index("ix_images_absent", "images", ["id"], sqlite_where=absent, postgresql_where=absent)
     op.create_index("ix_entries_kind_user", "entries", ["kind", "user"])
