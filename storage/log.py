@@ -29,7 +29,7 @@ _HAVING = {name: _ENTRIES.where(entries.c[name] == bindparam("one")) for name in
 _WITHDRAWALS = _ENTRIES.where(entries.c.kind == WITHDRAW)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Entry:
     kind: str
     user: str

@@ -141,6 +141,7 @@ class Store:
         if not settings.catalog_url:
             close_to_others(folder / CATALOG_FILE)  # again, for the write-ahead log that is there by now
             settle(catalog, folder / CATALOG_FILE, arrays if shared else None)
+        catalog.engine.update_execution_options(folder=folder)  # where `tallies` keeps its file
         return cls(folder, catalog, arrays, shared)
 
     def state(self) -> State:

@@ -1,9 +1,15 @@
-"""The log's marks as arrays. A process keeps them, and reads again only the experiences that have changed."""
+"""The log's marks as arrays, of which only the experiences that have changed are read again.
 
+A process keeps them, and leaves those of a long log in a file for the next. Nothing depends on that file.
+"""
+
+import json
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain, compress
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,8 +18,13 @@ from sqlalchemy import Connection, Engine, select
 from ostend.arrays import Floats, Ints, find_sorted
 from ostend.learning.marks import NO_IMAGE, Marks
 from ostend.storage import log
+from ostend.storage.bulk import among, lists, without_gc
 from ostend.storage.experiences import Recorded, in_batches
 from ostend.storage.schema.log import entries
+
+SAVED_FILE = ".marks.npz"
+WORTH_SAVING = 1_000  # experiences
+_ARRAYS = "ids", "revisions", "users", "queries", "starts", "images", "right"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,40 +42,65 @@ class Tally:
         return self.marks.user_names[self.marks.users[experience]]
 
 
-_kept: WeakKeyDictionary[Engine, dict[bool, tuple[int, Tally]]] = WeakKeyDictionary()
-_lock = threading.Lock()
+@dataclass
+class _Kept:
+    """A collection's tallies, each with the last entry in it."""
+
+    tallies: dict[bool, tuple[int, Tally]] = field(default_factory=dict)  # by whether it was today's
+    unsaved: int = 0  # experiences that were read since the file was
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
+_kept: WeakKeyDictionary[Engine, _Kept] = WeakKeyDictionary()
+
+
+@without_gc()
 def read_tally(connection: Connection, until: int | None = None) -> Tally:
     """Today's is kept, and the last one `until` an entry. Never call it after a transaction appends."""
-    last = log.last_entry(connection, until=until)
-    with _lock:
-        kept = _kept.setdefault(connection.engine, {})
-        since, tally = max((k for k in kept.values() if k[0] <= last), key=lambda k: k[0], default=(0, None))
-        changed = None if tally is None else _changed(connection, since, last)
-        if tally is None or changed is None:
-            tally = _joined(_parts(connection, log.ids_of_kinds(connection, [log.EXPERIENCE], last), last))
-        elif len(changed):
+    newest, kept = log.last_entry(connection), _kept.setdefault(connection.engine, _Kept())
+    last = newest if until is None else min(until, newest)
+    with kept.lock:
+        # Another thread's may be ahead of this transaction.
+        known = [pair for pair in kept.tallies.values() if pair[0] <= newest]
+        if all(abs(pair[0] - last) > WORTH_SAVING for pair in known):
+            known += _saved(connection)
+        since, tally = min(known, key=lambda pair: abs(pair[0] - last), default=(0, None))
+        if tally is None or abs(since - last) > last // 2 + WORTH_SAVING:
+            changed = log.ids_of_kinds(connection, [log.EXPERIENCE], last)
+            tally = _joined(_parts(connection, changed, last))
+        elif len(changed := _changed(connection, *sorted((since, last)))):
             stale = find_sorted(tally.marks.ids, changed)[1]
             tally = _joined([tally, *_parts(connection, changed, last)], stale)
-        kept[until is None] = last, tally
+        kept.tallies[until is None] = last, tally
+        kept.unsaved += len(changed)
+        if kept.unsaved >= WORTH_SAVING and all(pair[0] <= last for pair in known):
+            _save(connection, last, tally)
+            kept.unsaved = 0
     return tally
 
 
-def _changed(connection: Connection, since: int, until: int) -> Ints | None:
-    """Ids that include each experience that these entries can have changed. None if it may be any."""
+def _changed(connection: Connection, since: int, until: int) -> Ints:
+    """Every experience that the entries after `since` can have changed: through undos of undos too."""
     heads = select(entries.c.id, entries.c.kind, entries.c.target)
-    newer = connection.execute(heads.where(entries.c.id > since, entries.c.id <= until))
-    further = {id_ for id_, kind, _ in newer if kind in (log.EXPERIENCE, log.MARKS, log.UNDO, log.WITHDRAW)}
-    seen, changed = set(), []
-    while further:
-        seen |= further
-        found = log.by_id(connection, list(further)).values()
-        if any(entry.kind == log.WITHDRAW and "user" in entry.body for entry in found):
-            return None
-        changed += [entry.id for entry in found if entry.kind == log.EXPERIENCE]
-        further = {id_ for e in found for id_ in (e.target, *e.body.get("experiences", ())) if id_} - seen
+    chosen, seen, changed = entries.c.id.between(since + 1, until), set[int](), list[int]()
+    while since < until:
+        ids, kinds, targets = lists(connection, heads.where(chosen))
+        seen.update(ids)
+        changed += compress(ids, map(log.EXPERIENCE.__eq__, kinds))
+        further = set(filter(None, targets))
+        for entry in log.by_id(connection, list(compress(ids, map(log.WITHDRAW.__eq__, kinds)))).values():
+            further.update(_withdrawn(connection, entry))
+        if not (further := further - seen):
+            break
+        chosen = among(connection, entries.c.id, further)
     return np.array(sorted(changed), np.int64)
+
+
+def _withdrawn(connection: Connection, withdrawal: log.Entry) -> list[int]:
+    if "user" not in withdrawal.body:
+        return list(withdrawal.body["experiences"])
+    kinds = entries.c.kind.in_((log.EXPERIENCE, log.MARKS, log.UNDO))
+    return lists(connection, select(entries.c.id).where(kinds, entries.c.user == withdrawal.body["user"]))[0]
 
 
 def _parts(connection: Connection, ids: Ints, until: int) -> list[Tally]:
@@ -118,3 +154,40 @@ def _joined(parts: Sequence[Tally], stale: Ints | None = None) -> Tally:
         np.concatenate([part.times for part in parts])[rows],
         np.concatenate([part.counts for part in parts])[rows],
     )
+
+
+def _file(connection: Connection) -> Path | None:
+    folder = connection.get_execution_options().get("folder")
+    return folder / SAVED_FILE if folder else None
+
+
+def _stamp(connection: Connection, last: int) -> str:
+    """Tells this log from one that took another course, as after a restore. Logs only ever grow."""
+    entry = connection.execute(select(*entries.c["kind", "user", "time"]).where(entries.c.id == last)).all()
+    return log.token_for(_ARRAYS, last, *map(tuple, entry))
+
+
+def _save(connection: Connection, last: int, tally: Tally) -> None:
+    """If two processes write at once, the archive's checksums refuse the mixture."""
+    if file := _file(connection):
+        facts = json.dumps([last, _stamp(connection, last), tally.marks.user_names]).encode()
+        arrays = {name: getattr(tally.marks, name) for name in _ARRAYS}
+        with suppress(OSError):
+            draft = file.with_suffix(".new.npz")
+            draft.touch(mode=0o600)  # as private as the catalog
+            np.savez(
+                draft, facts=np.frombuffer(facts, np.uint8), times=tally.times, counts=tally.counts, **arrays
+            )
+            draft.replace(file)
+
+
+def _saved(connection: Connection) -> list[tuple[int, Tally]]:
+    if file := _file(connection):
+        # Damage shows as any of many errors, of zipfile's and of NumPy's.
+        with suppress(Exception), file.open("rb") as opened:
+            saved = np.load(opened)
+            last, stamp, names = json.loads(saved["facts"].tobytes())
+            if stamp == _stamp(connection, last):
+                marks = Marks(user_names=tuple(names), **{name: saved[name] for name in _ARRAYS})
+                return [(last, Tally(marks, saved["times"], saved["counts"]))]
+    return []

@@ -1,13 +1,14 @@
 """The marks as arrays, kept up to date, against a naive replay of the whole log."""
 
 import random
+import shutil
 
 import numpy as np
 import pytest
 
 from ostend import Collection
 from ostend.learning.marks import NO_IMAGE, Marked, Marks
-from ostend.storage import experiences, log
+from ostend.storage import experiences, log, tallies
 from ostend.storage.tallies import read_tally
 
 
@@ -77,11 +78,13 @@ def assert_agrees(connection, until, past):
 @pytest.mark.parametrize("seed", range(4))
 def test_it_follows_marks_undos_and_withdrawals(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(experiences, "READ_AT_ONCE", 7)
+    monkeypatch.setattr(tallies, "WORTH_SAVING", 5)
     rng, past = random.Random(seed), []
     with Collection.create(tmp_path / "c", "vectors", "cosine") as c:
         for _ in range(40):
-            with c.store.catalog.read() as connection:
-                assert_agrees(connection, None, past)
+            with Collection.open(c.path) as anew, rng.choice([c, anew]).store.catalog.read() as connection:
+                if rng.random() < 0.7:
+                    assert_agrees(connection, None, past)
                 if rng.random() < 0.3:
                     until = rng.randint(0, len(past))
                     assert_agrees(connection, until, past[:until])
@@ -91,17 +94,48 @@ def test_it_follows_marks_undos_and_withdrawals(tmp_path, monkeypatch, seed):
                     past = log.read(connection)
 
 
-def test_one_more_mark_reads_one_experience(tmp_path, monkeypatch):
-    with Collection.create(tmp_path / "c", "vectors", "cosine") as c:
-        c.add_vectors(list("abc"), np.eye(3))
-        ids = [c.record("ana", "a", ["b"]) for _ in range(20)]
-        with c.store.catalog.read() as connection:
-            read_tally(connection)
-        c.mark(ids[4], negative=["c"])
-        read, sequels = [], log.with_sequels
-        monkeypatch.setattr(
-            log, "with_sequels", lambda c, ids, until: read.extend(ids) or sequels(c, ids, until)
-        )
-        with c.store.catalog.read() as connection:
-            assert read_tally(connection).counts.tolist() == [1] * 4 + [2] + [1] * 15
-        assert read == [ids[4]]
+@pytest.fixture
+def c(tmp_path, monkeypatch):
+    monkeypatch.setattr(tallies, "WORTH_SAVING", 10)
+    with Collection.create(tmp_path / "c", "vectors", "cosine") as collection:
+        collection.add_vectors(list("abc"), np.eye(3))
+        for _ in range(20):
+            collection.record("ana", "a", ["b"])
+        yield collection
+
+
+def counts(collection):
+    with collection.store.catalog.read() as connection:
+        return read_tally(connection).counts.tolist()
+
+
+def test_one_more_mark_reads_one_experience_here_and_in_a_new_process(c, monkeypatch):
+    counts(c)
+    c.mark(5, negative=["c"])
+    read, sequels = [], log.with_sequels
+    monkeypatch.setattr(log, "with_sequels", lambda c, ids, until: read.extend(ids) or sequels(c, ids, until))
+    with Collection.open(c.path) as anew:
+        assert counts(c) == counts(anew) == [1] * 4 + [2] + [1] * 15
+    assert read == [5, 5]
+
+
+def test_a_damaged_file_is_passed_over(c):
+    counts(c)
+    file = c.path / tallies.SAVED_FILE
+    whole = file.read_bytes()
+    assert file.stat().st_mode & 0o077 == 0
+    at = whole.index(np.ones(20, np.int64).tobytes())
+    for damaged in b"", whole[: len(whole) // 2], whole[:at] + b"\7" + whole[at + 1 :]:
+        file.write_bytes(damaged)
+        with Collection.open(c.path) as anew:
+            assert counts(anew) == [1] * 20
+
+
+def test_the_file_of_another_log_is_passed_over(c, tmp_path):
+    counts(c)
+    with Collection.create(tmp_path / "other", "vectors", "cosine") as other:
+        other.add_vectors(list("abc"), np.eye(3))
+        for _ in range(21):
+            other.record("ana", "a", ["b", "c"])
+        shutil.copy(c.path / tallies.SAVED_FILE, other.path)
+        assert counts(other) == [2] * 21
