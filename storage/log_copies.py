@@ -5,13 +5,12 @@ concepts by the entries that came earlier or else by name.
 """
 
 import base64
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from sqlalchemy import Connection, func, select
@@ -43,11 +42,11 @@ class LogReport:
     skipped: list[BadLine] = field(default_factory=list)  # images that this collection lacks
 
 
-def write_copy(connection: Connection, file: TextIO) -> int:
-    as_json = json.JSONEncoder(ensure_ascii=False).encode
+def write_copy(connection: Connection, file: BinaryIO) -> int:
+    from pydantic_core import to_json  # much faster than `json` on short lines
 
     def write(**line: Any) -> None:
-        file.write(as_json(line) + "\n")
+        file.write(to_json(line) + b"\n")
 
     uid, ids = read_state(connection).uid, log.ids_of_kinds(connection, None).tolist()
     specs = dict(connection.execute(select(encoders.c.id, encoders.c.spec)).all())

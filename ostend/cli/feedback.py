@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ostend.cli.common import collection_argument, json_option, open_collection, print_json, print_table
+from ostend.cli.concepts import limit_option
 from ostend.cli.file_options import by_option, dates_option, encoding_option, file_argument, list_lines
 
 
@@ -35,10 +36,12 @@ def import_(collection: Path, file: Path, skip_unknown: bool, encoding: str, dat
 @feedback.command("list")
 @collection_argument
 @click.option("--user", help="Only this user's.")
+@limit_option
+@click.option("--offset", type=click.IntRange(0), default=0, help="Pass over this many first.")
 @json_option
-def list_(collection: Path, user: str | None, as_json: bool) -> None:
-    """List the experiences that have not been withdrawn."""
-    found = open_collection(collection).experiences(user)
+def list_(collection: Path, user: str | None, limit: int | None, offset: int, as_json: bool) -> None:
+    """List the experiences that have not been withdrawn, oldest first."""
+    found = open_collection(collection).experiences(user, offset, limit)
     if as_json:
         return print_json(found)
     rows = (

@@ -14,6 +14,7 @@ from ostend.errors import OstendError
 from ostend.readers.problems import BadFile
 from ostend.readers.tables import guarded
 from ostend.readers.text import FilePath, existing_file
+from ostend.storage.bulk import without_gc
 from ostend.storage.log_copies import LogReport, append_copy, write_copy
 from ostend.storage.shelves import sync
 from ostend.storage.store import next_generation
@@ -38,15 +39,17 @@ class Exports(Labelled):
                 (_write_parquet if draft.suffix == ".parquet" else _write_text)(draft, batches)
         return len(rows)
 
+    @without_gc()
     def export_log(self, path: FilePath) -> int:
         """Writes every entry, withdrawn ones too, with each image's content hash. Returns their number."""
         with (
             _replacing(path, (".jsonl",)) as draft,
-            draft.open("w", encoding="utf-8") as file,
+            draft.open("wb") as file,
             self.store.catalog.read() as connection,
         ):
             return write_copy(connection, file)
 
+    @without_gc()
     def import_log(self, path: FilePath, *, skip_unknown: bool = False) -> LogReport:
         """Adds what `export_log` wrote, finding images by their content. Each entry counts once, ever."""
         from ostend.readers.log_copy import read_copy

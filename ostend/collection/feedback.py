@@ -1,10 +1,11 @@
 """Recording experiences, and taking them back."""
 
+from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from io import BytesIO
-from itertools import chain
+from itertools import chain, islice, starmap
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from ostend.readers.feedback import check_sides, read_feedback, storable
 from ostend.readers.problems import BadFile
 from ostend.readers.text import FilePath, Spelling, existing_file
 from ostend.storage import log
-from ostend.storage.bulk import among, lists
+from ostend.storage.bulk import among, lists, without_gc
 from ostend.storage.experiences import Recorded, in_batches, read_experience, standing_ids
 from ostend.storage.images import keys_in_order
 from ostend.storage.imports import FeedbackReport, append_lines
@@ -116,8 +117,9 @@ class Feedback(Part):
             found = read_experience(connection, whole_number(experience, "An experience's id"))
             if found is None:
                 raise OstendError(f"There is no experience {experience}, or it has been withdrawn.")
-            return _in_keys(connection, [found], {})[0]
+            return _in_keys(connection, [found])[0]
 
+    @without_gc()
     def experiences(
         self, user: str | None = None, offset: int = 0, limit: int | None = None
     ) -> list[Experience]:
@@ -125,9 +127,9 @@ class Feedback(Part):
         with self.store.catalog.read() as connection:
             chosen = [ids for own, ids in standing_ids(connection).items() if user in (None, own)]
             ids = page(np.sort(np.concatenate([np.empty(0, int), *chosen])), offset, limit)
-            keys: dict[int, str] = {}
-            return [one for some in in_batches(connection, ids) for one in _in_keys(connection, some, keys)]
+            return _in_keys(connection, chain.from_iterable(in_batches(connection, ids)))
 
+    @without_gc()
     def import_feedback(
         self,
         path: FilePath,
@@ -200,21 +202,24 @@ def _in_ids(connection: Connection, marks: dict[str, list[str]]) -> dict[str, An
     return {name: [next(ids) for _ in listed] for name, listed in marks.items()}
 
 
-def _in_keys(connection: Connection, found: list[Recorded], keys: dict[int, str]) -> list[Experience]:
-    """`keys` are those that have been looked up already, and gets the others."""
-    sides = [(e.positive, e.negative, e.shown, e.questions) for e in found]
-    images = {e.query for e in found if e.query is not None}.union(*chain.from_iterable(sides))
-    lacking = list(images.difference(keys))
-    keys.update(zip(lacking, keys_in_order(connection, np.array(lacking, int)), strict=True))
+def _in_keys(connection: Connection, found: Iterable[Recorded]) -> list[Experience]:
+    heads, images = [], array("q")
+    for e in found:
+        sides = [] if e.query is None else [e.query], e.positive, e.negative, e.shown, e.questions
+        heads.append((e.id, e.user, e.time, e.text, e.version, *map(len, sides)))
+        images.extend(chain(*sides))
+    keys = iter(keys_in_order(connection, np.array(images, np.int64)))
 
-    def spelled(e: Recorded, own: Iterable[list[int]]) -> Experience:
-        positive, negative, shown, questions = (list(map(keys.__getitem__, listed)) for listed in own)
-        query = None if e.query is None else keys[e.query]
+    def spelled(
+        id_: int, user: str, time: float, text: str | None, version: int | None, *lengths: int
+    ) -> Experience:
+        query, positive, negative, shown, questions = (list(islice(keys, length)) for length in lengths)
+        asked = query[0] if query else None
         return Experience(
-            e.id, e.user, as_datetime(e.time), query, e.text, positive, negative, shown, questions, e.version
+            id_, user, as_datetime(time), asked, text, positive, negative, shown, questions, version
         )
 
-    return list(map(spelled, found, sides))
+    return list(starmap(spelled, heads))
 
 
 def _picture(image: Any, spec: EncoderSpec) -> bytes:

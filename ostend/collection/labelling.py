@@ -1,5 +1,6 @@
 """Each image's concept as people see it: the model's word, with curators' decisions laid over it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 RULED, ACCEPTED, IMPORTED, INFERRED, PREDICTED = "ruled", "accepted", "imported", "inferred", "predicted"
 ORIGINS = {kinds.RULE: RULED, kinds.AUDIT: RULED, kinds.LABELS: IMPORTED}  # the other kinds accept in bulk
+DESCRIBED_AT_ONCE = 10_000
 ConceptRef = int | str  # a stable id or a name
 
 
@@ -74,7 +76,7 @@ def decisions_of(view: "View", connection: Connection) -> Decisions:
 class Labelling:
     """Holds for one generation. Its arrays have a row for each image, by ascending id."""
 
-    def __init__(self, view: "View", decisions: Decisions) -> None:
+    def __init__(self, view: "View", decisions: Decisions, earlier: "Labelling | None") -> None:
         self.view, self.decisions = view, decisions
         self.modelled = list(view.version.concepts) if view.version else []
         self.ids, self.outlierness = view.labels.ids, view.labels.outlierness
@@ -83,6 +85,9 @@ class Labelling:
         self._ranked: dict[int, Ints] = {}
         self._typical: tuple[int, dict[int, Ints]] = 0, {}
         self._opinions: dict[bool, Opinions] = {}
+        self._sums: dict[tuple[int, ...], tuple[Ints, Floats]] = {}
+        if earlier and earlier.view.labels is view.labels:
+            self._sums = {parts: known for parts in self._merges if (known := earlier._sums.get(parts))}
 
     @cached_property
     def known(self) -> set[int]:
@@ -200,20 +205,40 @@ class Labelling:
 
     def _probabilities(self, rows: Ints | slice) -> Floats:
         """The model's. Concepts merged since its fit add up."""
-        labels, merges = self.view.labels, self.decisions.follow_merges
-        probabilities = labels.probabilities[rows]
-        grown = [self.decisions.current(c) for c in self.modelled if c in self.decisions.merged]
-        if not grown:
+        labels = self.view.labels
+        probabilities, predicted = labels.probabilities[rows], labels.concepts[rows]
+        if not self._merges:
             return probabilities
-        ids = self.ids[rows]
-        chosen = np.flatnonzero(np.isin(merges(labels.concepts[rows]), grown))
-        distinct, at = np.unique(ids[chosen], return_inverse=True)
-        if (block := self.view.describe_images(distinct)) is not None:
-            concepts = merges(self.view.stable_ids(block.description.concepts))
-            summed = (block.description.memberships * (concepts == concepts[:, :1])).sum(1)
-            probabilities = probabilities.copy()
-            probabilities[chosen] = np.minimum(summed, 1)[at]
+        probabilities, ids = probabilities.copy(), self.ids[rows]
+        numbers = np.zeros(max(self.modelled) + 2, np.int32)  # NO_CONCEPT finds the last
+        for number, parts in enumerate(self._merges, 1):
+            numbers[list(parts)] = number
+        chosen = np.flatnonzero(numbers[predicted])
+        chosen = chosen[np.argsort(numbers[predicted[chosen]], kind="stable")]
+        merges, starts = np.unique(numbers[predicted[chosen]], return_index=True)
+        for number, own in zip(merges.tolist(), np.split(chosen, starts)[1:], strict=True):
+            members, sums = self._summed(self._merges[number - 1])
+            probabilities[own] = sums[members.searchsorted(ids[own])]
         return probabilities
+
+    @cached_property
+    def _merges(self) -> list[tuple[int, ...]]:
+        """The model's concepts that curators have made one."""
+        parts = defaultdict(list)
+        for concept in self.modelled:
+            parts[self.decisions.current(concept)].append(concept)
+        return [tuple(own) for own in parts.values() if len(own) > 1]
+
+    def _summed(self, parts: tuple[int, ...]) -> tuple[Ints, Floats]:
+        """The images that the model puts into one of these concepts, with their probability of any."""
+        if (known := self._sums.get(parts)) is None:
+            ids, sums = self.ids[np.isin(self.view.labels.concepts, parts)], []
+            for at in range(0, len(ids), DESCRIBED_AT_ONCE):
+                if block := self.view.describe_images(ids[at : at + DESCRIBED_AT_ONCE]):
+                    within = np.isin(self.view.stable_ids(block.description.concepts), parts)
+                    sums.append((block.description.memberships * within).sum(1))
+            known = self._sums[parts] = ids, np.minimum(np.concatenate(sums), 1)
+        return known
 
     def _doubts(self, rows: Ints | slice) -> Ints:
         """One number to sort by: how sure, and then how strange."""
@@ -233,11 +258,14 @@ class Labelling:
 class Labelled(Part):
     """The base of the parts that read concepts."""
 
+    _latest: Labelling | None = None
+
     def _labelling(self, version: int | str | None = None) -> Labelling:
         view = self.view(version)
         if "labelling" not in view.memo:
             with self.store.catalog.read() as connection:
-                view.memo["labelling"] = Labelling(view, decisions_of(view, connection))
+                decisions = decisions_of(view, connection)
+            view.memo["labelling"] = self._latest = Labelling(view, decisions, self._latest)
         found: Labelling = view.memo["labelling"]
         return found
 

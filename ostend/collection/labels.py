@@ -20,7 +20,7 @@ from ostend.readers.tables import Table
 from ostend.readers.text import FilePath
 from ostend.readers.values import is_missing
 from ostend.storage import log
-from ostend.storage.bulk import lists_by_range
+from ostend.storage.bulk import lists_by_range, without_gc
 from ostend.storage.conditions import Where
 from ostend.storage.decisions import LABELS, name_key, read_decisions
 from ostend.storage.filters import matching_images
@@ -47,6 +47,7 @@ class LabelReport:
 
 
 class Labels(Deciding):
+    @without_gc()
     def import_labels(
         self,
         path: FilePath,
@@ -78,6 +79,7 @@ class Labels(Deciding):
             raise BadFile(table.path, bad)
         return self._label(pairs, report, by)
 
+    @without_gc()
     def import_folder_labels(
         self, level: int | None = None, *, where: Where | None = None, by: str | None = None
     ) -> LabelReport:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ostend.arrays import Floats, Ints
+from ostend.arrays import Floats, Ints, ranges
 from ostend.learning.contract import NO_CONCEPT
 from ostend.learning.marks import NO_IMAGE
 from ostend.storage.tallies import Tally
@@ -83,10 +83,9 @@ class Opinions:
 
     def _commonest(self, experiences: Ints) -> Ints:
         marks = self.marks
-        starts = marks.starts[experiences]
-        lengths = marks.starts[experiences + 1] - starts
-        owners = np.repeat(np.arange(len(experiences)), lengths)
-        places = np.arange(len(owners)) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+        starts, ends = marks.starts[experiences], marks.starts[experiences + 1]
+        owners = np.repeat(np.arange(len(experiences)), ends - starts)
+        places = slice(None) if len(experiences) == len(marks) else ranges(starts, ends)
         concepts = self._concepts_of(marks.images[places])
         span = int(concepts.max(initial=0)) + 1
         counted = marks.right[places] & (concepts != NO_CONCEPT)

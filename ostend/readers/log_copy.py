@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
+from pydantic.dataclasses import dataclass as checked_dataclass
 
 from ostend.errors import OstendError
 from ostend.readers.feedback import LAST_SECOND, NAME_LIMIT
@@ -26,7 +27,8 @@ class Header(Checked):
     encoders: dict[int, Any]
 
 
-class Image(Checked):
+@checked_dataclass(slots=True, config=Checked.model_config)  # a model takes far more memory
+class Image:
     image: Id
     key: Text
     sha256: Text | None
@@ -36,31 +38,31 @@ class Image(Checked):
 class Change(Checked):
     concept: Id
     name: Name | None = None
-    merged: list[Id] = []
+    merged: list[Id] = Field(default_factory=list)
     parent: Id = 0
-    members: list[Id] = []
-    excluded: list[Id] = []
-    examples: list[Id] = []
-    moved: list[Id] = []
+    members: list[Id] = Field(default_factory=list)
+    excluded: list[Id] = Field(default_factory=list)
+    examples: list[Id] = Field(default_factory=list)
+    moved: list[Id] = Field(default_factory=list)
 
 
 class Body(Checked):
     query: Id = 0
     text: Text = ""
-    vector: list[float] = []
+    vector: list[float] = Field(default_factory=list)
     encoder: Id = 0
     version: int = 0
-    positive: list[Id] = []
-    negative: list[Id] = []
-    cleared: list[Id] = []
-    shown: list[Id] = []
-    questions: list[Id] = []
-    skipped: list[Text] = []
+    positive: list[Id] = Field(default_factory=list)
+    negative: list[Id] = Field(default_factory=list)
+    cleared: list[Id] = Field(default_factory=list)
+    shown: list[Id] = Field(default_factory=list)
+    questions: list[Id] = Field(default_factory=list)
+    skipped: list[Text] = Field(default_factory=list)
     line: Text = ""
-    lacking: list[Text] = []
+    lacking: list[Text] = Field(default_factory=list)
     user: Name = ""
-    experiences: list[Id] = []
-    changes: list[Change] = []
+    experiences: list[Id] = Field(default_factory=list)
+    changes: list[Change] = Field(default_factory=list)
 
 
 class Entry(Checked):
@@ -105,10 +107,11 @@ def read_copy(file: Path) -> LogCopy:
             "For a file of marks, use `ostend feedback import`."
         ) from None
     seen: set[int] = set()
+    check_image = TypeAdapter(Image).validate_python
     for number, given in objects:
         try:
             if "image" in given:
-                image = Image.model_validate(given)
+                image = check_image(given)
                 copy.images[image.image] = number, image
                 continue
             entry = Entry.model_validate(given)

@@ -4,6 +4,7 @@ Only the islands' centres go through t-SNE, so the cost grows with the images as
 """
 
 import threading
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,7 @@ class Mapper:
     def current(self) -> Layout:
         with self._lock:
             view = self.collection.view()
-            basis = view.state.encoder, view.state.live_version, hash(view.labels.ids.tobytes())
+            basis = view.state.encoder, view.state.live_version, zlib.crc32(view.labels.ids.data)
             if self._kept is None or self._kept[0] != basis:
                 self._kept = basis, _layout_of(view)
             return self._kept[1]

@@ -45,6 +45,14 @@ def test_concepts_hold_the_groups_from_typical_to_borderline(c):
     assert distances[:5].mean() < distances[-5:].mean()
 
 
+@pytest.mark.parametrize("count", [1, 2, 7, 1000])
+def test_typical_images_are_the_first_of_each_concept(c, count):
+    c.merge_concepts([concept_of(c, A[0]), concept_of(c, B[0])])
+    c.create_concept(C[:3])
+    for one in c.concepts(typical=count):
+        assert one.typical == [label.key for label in c.concept_images(one.id)][:count]
+
+
 DECISIONS = {
     "name": lambda c, a, b: c.name_concept(a, "ants"),
     "merge": lambda c, a, b: c.merge_concepts([a, b]),

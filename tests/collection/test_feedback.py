@@ -108,3 +108,13 @@ def test_an_outside_query_keeps_its_vector_and_picture(tmp_path):
             kept = Image.open(BytesIO(log.picture_of(connection, id_)))
     assert np.abs(np.asarray(kept, float) - np.asarray(Image.open(outside))).mean() < 8
     assert not kept.getexif()
+
+
+def test_pages_of_experiences_pass_over_withdrawn_ones(c):
+    ids = [c.record("ana" if n % 2 else "ben", A[n], A[n + 1]) for n in range(8)]
+    c.withdraw(experiences=ids[1:3])
+    assert [e.id for e in c.experiences(offset=1, limit=3)] == ids[3:6]
+    assert [e.query for e in c.experiences("ana", 1)] == [A[5], A[7]]
+    assert c.experiences(offset=6) == c.experiences("nobody") == []
+    with pytest.raises(OstendError, match="negative"):
+        c.experiences(offset=-1)

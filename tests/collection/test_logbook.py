@@ -98,7 +98,7 @@ def test_missing_images_are_listed_and_caught_up_later(old, tmp_path):
         (lambda lines: lines[:-1], "cut off"),
         (lambda lines: lines[1:], "not a log"),
         (lambda lines: lines[:1] + lines[2:], "no earlier line"),
-        (lambda lines: [*lines[:-1], lines[-1].replace('"excluded": [', '"excluded": ["x", ')], "excluded"),
+        (lambda lines: [*lines[:-1], lines[-1].replace('"excluded":[', '"excluded":["x",')], "excluded"),
     ],
 )
 def test_a_damaged_copy_is_refused(old, tmp_path, damage, message):

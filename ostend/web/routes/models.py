@@ -12,6 +12,7 @@ from sqlalchemy import select
 from starlette.background import BackgroundTask
 
 from ostend.collection.learning import ModelVersion
+from ostend.storage.images import count_present
 from ostend.storage.schema.models import versions
 from ostend.storage.store import read_state
 from ostend.web.access import Curator, Marker
@@ -46,7 +47,7 @@ def show_status(site: TheSite) -> Pulse:
     with site.collection.store.catalog.read() as connection:
         state = read_state(connection)
         candidate = connection.scalar(select(versions.c.candidate).where(versions.c.id == state.live_version))
-    images = site.browser.count(state.generation)
+        images = count_present(connection)
     return Pulse(images, state.live_version, candidate, state.generation, site.busy())
 
 
