@@ -11,6 +11,7 @@ OUTSIDE = $(PYTHON) -c 'import pathlib, sys; sys.exit(pathlib.Path(sys.argv[1]).
 
 demo: .venv/installed
 	@$(FOLDER); $(BIN)/ostend demo --out "$(OUT)" $${images:+"$$images"}
+	@echo "In this clone, the command ostend is $(BIN)/ostend."
 
 # A source is never written to: where IMAGES holds this clone, a new collection goes among the user's data.
 serve: .venv/installed
