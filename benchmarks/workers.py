@@ -113,7 +113,7 @@ def ssem_iteration(arrays: Arrays, placement: Placement, width: int, pool: OnDas
     def fit(iterations: int) -> None:
         list(pool.map(_steered_fit, [ReducedRows(stored, subspace)], start, steering, iterations))
 
-    iterations = 3 if len(stored.parts) > 8 else 10
+    iterations = 4  # at every size, since the task of the fit itself is counted too
     fit(1)
     return cost_of(partial(fit, iterations), pool.client).per(iterations)
 
