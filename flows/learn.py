@@ -7,18 +7,19 @@ from itertools import islice
 from numbers import Integral
 from typing import Any
 
+from sqlalchemy import Connection
+
 from ostend.errors import OstendError
 from ostend.flows.runner import Runner
 from ostend.flows.score import publish_scores
 from ostend.flows.workbench import Workbench, workbench
-from ostend.learning.contract import Live, Problem, Verdict
+from ostend.learning.contract import Live, Problem, Updating, Verdict
 from ostend.learning.methods import DEFAULT_METHOD, method_named
 from ostend.learning.space import Space
 from ostend.storage.arrays import Damaged
-from ostend.storage.rounds import Basis, Score, add_round, add_scores, latest_scores
+from ostend.storage.rounds import Basis, Score, add_round, add_scores, carry_round, latest_scores
 from ostend.storage.store import Store, read_state
 from ostend.tasks.candidates import load_model, load_round, score_round, store_round
-from ostend.tasks.indexing import build_index
 from ostend.tasks.publishing import draft_version
 from ostend.tasks.snapshot import Standing, read_standing
 
@@ -65,6 +66,8 @@ def learn(
             return LearnReport(
                 store.state().live_version, None, "The collection has no images to learn from."
             )
+        if not cold and (updated := _update(bench, request)):
+            return updated
         standing, name = bench.snapshot.standing, request.method or DEFAULT_METHOD
         method, arrays, token = method_named(name), store.arrays, bench.lease.token
         bench.try_new_experiences()
@@ -87,25 +90,52 @@ def learn(
         )
         draft = None
         if verdict.model is not None:
-            files = runner.stage(
-                "Build the index", build_index, arrays, token, verdict.model, problem.rows, bench.pool
-            )
+            files = bench.build_index(verdict.model, space, bench.store_model(verdict.model))
             draft = draft_version(
                 arrays, verdict.model, files, standing.live or standing.newest, problem.rulings
             )
 
         with store.catalog.write() as connection:
-            bench.lease.confirm(connection)
-            if read_state(connection).encoder != basis.encoder:
-                raise OstendError(
-                    "The collection changed its encoder while this run was learning. Run it again."
-                )
+            _confirm(bench, connection)
             round_id = add_round(connection, stored)
             add_scores(connection, round_id, scores, len(problem.marks))
             version = draft.commit(connection, basis, verdict.name, verdict.reason) if draft else None
             report = _report(read_standing(connection), version, verdict, latest_scores(connection, round_id))
         publish_scores(store, runner, report.scores)
     return report
+
+
+def _update(bench: Workbench, request: Request) -> LearnReport | None:
+    """The live model takes in what is new, if its method finds that enough. The last round stands."""
+    standing, name = bench.snapshot.standing, request.method or DEFAULT_METHOD
+    method, live, last = method_named(name), standing.live, standing.rounds[-1] if standing.rounds else None
+    if (
+        not isinstance(method, Updating)
+        or not live
+        or standing.state.held
+        or not last
+        or last.request != asdict(request)
+    ):
+        return None
+    here = bench.here()
+    problem, space = _pose(here, request, cold=False)
+    if not problem.live or not (update := bench.runner.stage("Take in new marks", method.update, problem)):
+        return None
+    here.try_new_experiences()
+    draft = bench.index_after(live, update.model, update.changed, bench.store_model(update.model))
+    basis = Basis(name, standing.state.encoder, asdict(space), standing.seen, standing.state.generation)
+    with bench.store.catalog.write() as connection:
+        _confirm(bench, connection)
+        carry_round(connection, last.id, basis)
+        version = draft.commit(connection, basis, live.candidate, update.reason)
+        verdict = Verdict(live.candidate, update.model, update.reason)
+        return _report(read_standing(connection), version, verdict, latest_scores(connection, last.id))
+
+
+def _confirm(bench: Workbench, connection: Connection) -> None:
+    bench.lease.confirm(connection)
+    if read_state(connection).encoder != bench.snapshot.standing.state.encoder:
+        raise OstendError("The collection changed its encoder while this run was learning. Run it again.")
 
 
 def nothing_to_learn(store: Store, request: Request) -> LearnReport | None:

@@ -7,19 +7,16 @@ from sqlalchemy import func, select
 
 from ostend.flows.runner import Runner
 from ostend.flows.workbench import workbench
-from ostend.learning.contract import Model
 from ostend.learning.methods import DEFAULT_METHOD
 from ostend.learning.plain import PlainNeighbours
-from ostend.learning.space import Space
 from ostend.storage.rounds import Basis
 from ostend.storage.schema.library import images
 from ostend.storage.store import Store, read_state
 from ostend.tasks.candidates import load_model
-from ostend.tasks.indexing import build_index
 from ostend.tasks.publishing import draft_version
 from ostend.tasks.snapshot import read_standing
 
-# Each process that searches describes the images outside the index once, and reads all of them each time.
+# Each process that searches describes the images outside the index once, and holds them in memory.
 MOST_LOOSE = 5_000
 MOST_LOOSE_UNLEARNED = 100_000
 
@@ -42,19 +39,16 @@ def reindex(store: Store, runner: Runner) -> int | None:
         if bench is None:
             return None
         state, live = bench.snapshot.standing.state, bench.snapshot.standing.live
-        model: Model = PlainNeighbours()
         if live and live.files:
             model = load_model(store.arrays, live.basis.method, live.files.model)
             basis = replace(live.basis, generation=state.generation)
+            draft = bench.index_after(live, model, np.empty(0, int), live.files.model)
         else:
-            basis = Basis(DEFAULT_METHOD, state.encoder, asdict(bench.todays_space()), 0, state.generation)
-        rows = bench.rows.seen_in(Space(**basis.space))
-        files = runner.stage(
-            "Build the index", build_index, store.arrays, bench.lease.token, model, rows, bench.pool
-        )
-        draft = draft_version(store.arrays, model, files, None, ())
-        if live:
-            draft = replace(draft, inherited=np.array(live.concepts, int))
+            model, space = PlainNeighbours(), bench.todays_space()
+            basis = Basis(DEFAULT_METHOD, state.encoder, asdict(space), 0, state.generation)
+            draft = draft_version(
+                store.arrays, model, bench.build_index(model, space, bench.store_model(model)), None, ()
+            )
         with store.catalog.write() as connection:
             bench.lease.confirm(connection)
             now = read_state(connection)

@@ -1,23 +1,28 @@
 """What the learn and score flows set up before their own steps: the log, the rows and the workers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ostend.arrays import Ints
 from ostend.flows.runner import Runner
-from ostend.learning.contract import Problem
+from ostend.learning.contract import Model, Problem
 from ostend.learning.rows import Partition
 from ostend.learning.space import Space, moments, standardised
-from ostend.storage.arrays import Damaged
+from ostend.storage.arrays import Damaged, Ref
 from ostend.storage.cleanup import delete_unused_arrays
 from ostend.storage.leases import Lease
 from ostend.storage.rounds import put_trials
 from ostend.storage.store import Store
+from ostend.storage.versions import Version, VersionFiles
 from ostend.tasks.candidates import PoolWorkers, try_new_experiences
-from ostend.tasks.pools import Pool
+from ostend.tasks.indexing import build_index, patch_index
+from ostend.tasks.pools import InProcess, Pool
+from ostend.tasks.publishing import Draft, draft_with_same_concepts
 from ostend.tasks.rows import StoredRows, forget_partitions, partition
 from ostend.tasks.snapshot import Snapshot, take_snapshot
 
@@ -30,8 +35,29 @@ class Workbench:
     runner: Runner
     lease: Lease
     snapshot: Snapshot
-    pool: Pool
-    rows: StoredRows
+    partition_rows: int | None
+    in_driver: bool = False
+
+    def here(self) -> "Workbench":
+        """For work on a few images, which is done before workers would have started."""
+        return replace(self, in_driver=True)
+
+    @cached_property
+    def pool(self) -> Pool:
+        return (
+            InProcess()
+            if self.in_driver
+            else self.runner.pool(small=len(self.snapshot.placement.ids) <= SMALL_ROWS)
+        )
+
+    @cached_property
+    def rows(self) -> StoredRows:
+        state, placement = self.snapshot.standing.state, self.snapshot.placement
+        assert state.width
+        space = Space(state.spec.metric)
+        return partition(
+            self.store.arrays, self.lease.token, placement, state.width, space, self.pool, self.partition_rows
+        )
 
     def workers(self, stage: str) -> PoolWorkers:
         return PoolWorkers(self.pool, self.runner.progress, stage)
@@ -49,6 +75,37 @@ class Workbench:
         if not spec.standardise:
             return Space(spec.metric)
         return standardised(spec.metric, np.sum(self.rows.seen_in(Space("euclidean")).map(_moments), axis=0))
+
+    def index_after(self, live: Version, model: Model, changed: Ints, stored: Ref) -> Draft:
+        """The version of a model that describes all but the `changed` images as `live` does."""
+        arrays, token, space = self.store.arrays, self.lease.token, Space(**live.basis.space)
+        changed, files = np.union1d(changed, self.snapshot.changed), None
+        assert live.files
+        with suppress(Damaged):  # building it anew is the remedy
+            own = replace(live.files, model=stored)
+            files = self.runner.stage(
+                "Patch the index",
+                patch_index,
+                arrays,
+                token,
+                own,
+                model,
+                self.here().rows.seen_in(space),
+                changed,
+            )
+        return draft_with_same_concepts(arrays, model, files or self.build_index(model, space, stored), live)
+
+    def store_model(self, model: Model) -> Ref:
+        return self.store.arrays.write("models", self.lease.token, model.pack())
+
+    def build_index(self, model: Model, space: Space, stored: Ref) -> VersionFiles:
+        arrays, rows = self.store.arrays, self.rows.seen_in(space)
+        return VersionFiles(
+            stored,
+            *self.runner.stage(
+                "Build the index", build_index, arrays, self.lease.token, model, rows, self.pool
+            ),
+        )
 
     def try_new_experiences(self) -> None:
         """Before anything learns from them: it is how a team with no true labels sees progress."""
@@ -80,17 +137,11 @@ def workbench(
     """None for a collection with no images. Flows that read or retire models take turns."""
     with runner.run(store, flow, "learn") as lease:
         snapshot = runner.stage("Read the log", take_snapshot, store)
-        state, count = snapshot.standing.state, len(snapshot.placement.ids)
-        if not count or not state.width:
+        if not len(snapshot.placement.ids):
             yield None
             return
-        pool = runner.pool(small=count <= SMALL_ROWS)
-        space = Space(state.spec.metric)
-        rows = partition(
-            store.arrays, lease.token, snapshot.placement, state.width, space, pool, partition_rows
-        )
         try:
-            yield Workbench(store, runner, lease, snapshot, pool, rows)
+            yield Workbench(store, runner, lease, snapshot, partition_rows)
         finally:
             forget_partitions()
     delete_unused_arrays(store)

@@ -1,4 +1,4 @@
-"""The array types that the layers pass to each other, and finding ids in them."""
+"""The array types that the layers pass to each other, and the few operations that all of them need."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,3 +25,17 @@ def find_sorted(sorted_ids: Ints, wanted: Ints) -> tuple[Bools, Ints]:
     found = at < len(sorted_ids)
     found[found] = sorted_ids[at[found]] == wanted[found]
     return found, at[found]
+
+
+def ranges(starts: Ints, ends: Ints) -> Ints:
+    """Every number of each range, end to end."""
+    lengths = ends - starts
+    return np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+def squared_distances(rows: Floats, others: Floats, other_norms: Floats | None = None) -> Floats:
+    """By one matrix product, which loses the distances of near rows that lie far from zero."""
+    distances = (-2 * rows) @ others.T
+    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
+    distances += np.einsum("ij,ij->i", others, others) if other_norms is None else other_norms
+    return np.maximum(distances, 0, out=distances)

@@ -7,15 +7,17 @@ splitting their rows over several groups.
 import json
 import mmap
 import os
+import threading
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from ostend.arrays import Bundle
@@ -23,6 +25,7 @@ from ostend.errors import OstendError
 from ostend.storage.shelves import Shelf
 
 MANIFEST = "zarr.json"
+SCRATCH = "scratch"  # the kind of group that dies with its run, and so need not reach the disk
 
 
 class Damaged(OstendError):
@@ -52,7 +55,7 @@ class Arrays:
         The path starts with the run's lease token, which keeps clean-up away until the commit.
         """
         path, files = f"{kind}/{lease}-{uuid.uuid4().hex[:12]}", _as_zarr(bundle)
-        self.shelf.put(path, files)
+        self.shelf.put(path, files, durable=kind != SCRATCH)
         return Ref(path, zlib.crc32(files[MANIFEST]))
 
     def read(self, ref: Ref, *names: str, fresh: bool = False) -> Bundle:
@@ -96,15 +99,22 @@ class Arrays:
     def _checked(self, path: str, checksum: int, fresh: bool) -> mmap.mmap | bytes:
         if not fresh:
             with suppress(FileNotFoundError):
-                if zlib.crc32(content := _map(self.shelf.local(path))) == checksum:
+                content, identity = _map(self.shelf.local(path))
+                if (_known_checksum(identity, content) if identity else zlib.crc32(content)) == checksum:
                     return content
         try:
-            content = _map(self.shelf.local(path, fresh=True))  # the fault may have been the cache's
+            content = _map(self.shelf.local(path, fresh=True))[0]  # the fault may have been the cache's
         except FileNotFoundError:
             raise Damaged.at(self.shelf, path, "is missing") from None
         if zlib.crc32(content) != checksum:
             raise Damaged.at(self.shelf, path, "does not match its checksum")
         return content
+
+
+@cached(LRUCache(1 << 14), key=lambda identity, content: identity, lock=threading.Lock())
+def _known_checksum(identity: Hashable, content: mmap.mmap | bytes) -> int:
+    """A run maps a large file many times for a few rows each, and checks it the first time."""
+    return zlib.crc32(content)
 
 
 def _as_zarr(bundle: Bundle) -> dict[str, bytes | memoryview]:
@@ -139,9 +149,11 @@ def _chunk(name: str, dimensions: int) -> str:
     return "/".join([name, "c", *"0" * dimensions])
 
 
-def _map(path: Path) -> mmap.mmap | bytes:
-    """Small files are read: a map holds a file descriptor, and macOS allows a process 256."""
+def _map(path: Path) -> tuple[mmap.mmap | bytes, Hashable]:
+    """Small files are read: a map holds a file descriptor. A mapped one comes with what any write changes."""
     with path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size < 4 << 20:
-            return file.read()
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        stat = os.fstat(file.fileno())
+        if stat.st_size < 4 << 20:
+            return file.read(), None
+        identity = path, stat.st_ino, stat.st_size, stat.st_ctime_ns
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), identity

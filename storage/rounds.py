@@ -70,6 +70,13 @@ def add_round(connection: Connection, new: StoredRound) -> int:
     return int(connection.execute(added.returning(rounds.c.id)).scalar_one())
 
 
+def carry_round(connection: Connection, round_id: int, basis: Basis) -> None:
+    """Its candidates stand, though the live model has been brought up to `basis` without them."""
+    connection.execute(
+        update(rounds).where(rounds.c.id == round_id).values(seen=basis.seen, generation=basis.generation)
+    )
+
+
 def current_rounds(connection: Connection, encoder: int) -> list[StoredRound]:
     """The last round of each method, oldest first."""
     query = (

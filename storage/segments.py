@@ -85,6 +85,11 @@ def locate_present(connection: Connection, encoder: int, changed_after: int | No
     return _locate(connection, encoder, vectors.c.image.in_(wanted))
 
 
+def changed_since(connection: Connection, generation: int) -> Ints:
+    """The images that came, went or got another vector after it, ascending."""
+    return np.sort(integers(connection, select(images.c.id).where(images.c.changed > generation))[0])
+
+
 def locate(connection: Connection, encoder: int, ids: Sequence[int]) -> Placement:
     """Those of `ids` that have a vector, removed or not."""
     return _locate(connection, encoder, among(connection, vectors.c.image, ids))
@@ -111,6 +116,6 @@ def _locate(connection: Connection, encoder: int, condition: ColumnElement[bool]
     return Placement(ids, numbers, rows, refs)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=4)
 def _segment_vectors(arrays: Arrays, ref: Ref) -> Floats:
     return arrays.read(ref, "vectors").arrays["vectors"]

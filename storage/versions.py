@@ -23,6 +23,7 @@ class VersionFiles:
     model: Ref
     directory: Ref
     shards: Sequence[Ref]
+    patch: Ref | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def add_version(connection: Connection, new: Version) -> int:
     assert new.files
     shards = {f"shard {number}": ref for number, ref in enumerate(new.files.shards)}
     stored = {"model": new.files.model, "directory": new.files.directory} | shards
+    stored |= {"patch": new.files.patch} if new.files.patch else {}
     own = {
         name: getattr(new, name)
         for name in ("candidate", "reason", "concepts", "sizes", "summary", "created")
@@ -139,7 +141,10 @@ def _retire_old(connection: Connection) -> None:
 def _version(row: Row[Any]) -> Version:
     files = None
     if row.stored:
-        shards = [Ref(*row.stored[f"shard {number}"]) for number in range(len(row.stored) - 2)]
-        files = VersionFiles(Ref(*row.stored["model"]), Ref(*row.stored["directory"]), shards)
+        refs = {name: Ref(*ref) for name, ref in row.stored.items()}
+        model, directory, patch = refs.pop("model"), refs.pop("directory"), refs.pop("patch", None)
+        files = VersionFiles(
+            model, directory, [refs[f"shard {number}"] for number in range(len(refs))], patch
+        )
     own = row.candidate, row.reason, row.concepts, row.sizes, row.summary
     return Version(Basis.of(row), *own, files, row.created, row.id)

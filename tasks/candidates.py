@@ -17,6 +17,7 @@ from ostend.storage.versions import Version
 from ostend.tasks.pools import Pool
 
 T = TypeVar("T")
+MOST_TRIED = 2000
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,9 @@ def _consistency(problem: Problem, name: str, arrays: Arrays, stored: StoredRoun
 def try_new_experiences(
     arrays: Arrays, problem: Problem, live: Version, after: int, workers: PoolWorkers
 ) -> list[Trial]:
-    """Scores the experiences begun after log entry `after`, which the live model has never seen."""
+    """Scores the latest experiences begun after log entry `after`, which the live model has never seen."""
     new = problem.marks.select(problem.marks.ids > max(after, live.basis.seen))
+    new = new.select(np.arange(len(new)) >= len(new) - MOST_TRIED)
     if not len(new):
         return []
     learned, plain = workers(_ranking_scores, replace(problem, marks=new), [live, None], arrays)

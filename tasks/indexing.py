@@ -1,30 +1,40 @@
-"""Builds a model's concept index in Zarr, and opens it again."""
+"""Builds a model's concept index, or patches that of the version before it."""
 
 from collections.abc import Sequence
-from functools import cache
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ostend.arrays import Bundle, Ints
-from ostend.learning.contract import Description, Model
+from ostend.learning.contract import Description, Model, describe_to_rank
 from ostend.learning.rows import Partition, Rows, sample_ids
-from ostend.search.cells import (
-    CellPlan,
-    Cells,
-    pack_block,
-    plan_cells,
-    sample_size,
-    sort_into_cells,
-    unpack_block,
-)
-from ostend.search.index import Layout
+from ostend.search import budget
+from ostend.search.cells import CellPlan, Cells, describe_cells, plan_cells, sample_size, sort_into_cells
 from ostend.search.ranking import Block
-from ostend.storage.arrays import Arrays, Ref
+from ostend.storage.arrays import SCRATCH, Arrays, Ref
+from ostend.storage.indexes import (
+    layout_over,
+    open_index,
+    read_block,
+    write_block,
+    write_directory,
+    write_patch,
+)
 from ostend.storage.versions import VersionFiles
 from ostend.tasks.pools import Pool
 
 SHARD_ROWS = 1 << 16
+SHARD_VALUES = 1 << 23  # a process checks a whole shard before it reads from it
+PATCH_SHARE = 0.1  # of the rows, and never more than a shard
+
+
+class Piece(NamedTuple):
+    """One partition's images, sorted by cell."""
+
+    ref: Ref
+    cells: Ints
+    sizes: Ints
 
 
 class Shard(NamedTuple):
@@ -32,73 +42,91 @@ class Shard(NamedTuple):
     cells: Cells
     ids: Ints
     concepts: Ints
+    leaders: budget.Leaders | None
 
 
-def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool) -> VersionFiles:
-    """Each partition is described and sorted by cell; then each cell's runs are brought together."""
-    (plan,) = pool.map(_plan, [rows], model)
-    shards = rows.map(_describe, model, plan, arrays, lease)
-    if len(shards) > 1:
-        sizes = np.zeros(len(plan.centres), int)
-        for piece in shards:
-            sizes[piece.cells.numbers] += piece.cells.sizes
-        used = np.flatnonzero(sizes)
-        shard_of = (np.cumsum(sizes[used]) - 1) // SHARD_ROWS
-        ranges = [(cells[0], cells[-1]) for cells in np.split(used, np.flatnonzero(np.diff(shard_of)) + 1)]
-        pieces = [(piece.ref, piece.cells.numbers, piece.cells.sizes) for piece in shards]
-        shards = list(pool.map(_merge, ranges, pieces, model.concept_count, arrays, lease))
+def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool) -> tuple[Ref, list[Ref]]:
+    """The directory and the shards. Each partition is sorted by cell; then each cell's runs are joined."""
+    ((plan, queries),) = pool.map(_plan, [rows], model)
+    pieces = rows.map(_describe, model, plan, arrays, lease)
+    sizes = np.zeros(plan.firsts[-1], int)
+    for piece in pieces:
+        sizes[piece.cells] += piece.sizes
+    used = np.flatnonzero(sizes)
+    shard_of = (np.cumsum(sizes[used]) - 1) // min(SHARD_ROWS, SHARD_VALUES // plan.slots[0].points.shape[1])
+    spans = [(cells[0], cells[-1] + 1) for cells in np.split(used, np.flatnonzero(np.diff(shard_of)) + 1)]
+    shards = list(
+        pool.map(_merge, (_stretches(pieces, span) for span in spans), model, queries, arrays, lease)
+    )
+
     directory = vars(Description.join([shard.cells.typical for shard in shards])) | {
         "ids": np.concatenate([shard.ids for shard in shards]),
         "likeliest": np.concatenate([shard.concepts for shard in shards]),
         "cell_starts": np.r_[0, np.cumsum(np.concatenate([shard.cells.sizes for shard in shards]))],
         "shard_starts": np.r_[0, np.cumsum([len(shard.ids) for shard in shards])],
     }
-    return VersionFiles(
-        arrays.write("models", lease, model.pack()),
-        arrays.write("index", lease, Bundle(directory)),
-        [shard.ref for shard in shards],
-    )
+    refs, facts = [shard.ref for shard in shards], {"by_concept": plan.by_concept, "budget": len(rows.ids)}
+    layout = layout_over(arrays, refs, Bundle(directory, facts))
+    if queries is not None:
+        leaders = [shard.leaders for shard in shards if shard.leaders]
+        layout = replace(layout, budget=budget.budget_for(layout, model, queries, leaders))
+    return write_directory(arrays, lease, layout), refs
 
 
-def open_layout(arrays: Arrays, files: VersionFiles) -> Layout:
-    """Shards are mapped, and checked, when a search first needs them."""
-    directory = arrays.read(files.directory)
-    ids, concepts, cells, shards = (
-        directory.arrays[n] for n in ("ids", "likeliest", "cell_starts", "shard_starts")
-    )
-    shard = cache(lambda number: unpack_block(arrays.read(files.shards[number])))
-    return Layout(ids, concepts, cells, unpack_block(directory).description, shards, shard)
+def patch_index(
+    arrays: Arrays, lease: str, files: VersionFiles, model: Model, rows: Rows, changed: Ints
+) -> VersionFiles | None:
+    """For a model that describes all but the `changed` images as that of `files` does. None for too many."""
+    index, present = open_index(arrays, files), changed[np.isin(changed, rows.ids)]
+    index = index.changed(changed, [])
+    assert index.layout
+    laid_out, loose = len(index.layout.ids), sum(map(len, index.loose))
+    if max(loose + len(present), laid_out + loose - index.size) > min(PATCH_SHARE * laid_out, SHARD_ROWS):
+        return None
+    if len(present):
+        index = index.changed(present[:0], [Block(present, model.describe(rows.take(present), present))])
+    return write_patch(arrays, lease, files, index)
 
 
-def _plan(rows: Rows, model: Model) -> CellPlan:
-    sample = sample_ids(rows, sample_size(len(rows.ids)), seed=0)
-    return plan_cells(model.describe(rows.take(sample), sample), model.concept_count, len(rows.ids))
+def _plan(rows: Rows, model: Model) -> tuple[CellPlan, Description | None]:
+    """With the queries by which to measure how much a search must read."""
+    ids = sample_ids(rows, sample_size(len(rows.ids)), seed=0)
+    plan = plan_cells(describe_to_rank(model, rows.take(ids), ids), model, len(rows.ids))
+    if len(rows.ids) <= budget.EXHAUSTIVE_ROWS:
+        return plan, None
+    ids = sample_ids(rows, budget.QUERIES, seed=1)
+    return plan, describe_to_rank(model, rows.take(ids), ids)
 
 
-def _describe(partition: Partition, model: Model, plan: CellPlan, arrays: Arrays, lease: str) -> Shard:
+def _describe(partition: Partition, model: Model, plan: CellPlan, arrays: Arrays, lease: str) -> Piece:
     block = Block(partition.ids, model.describe(partition.vectors, partition.ids))
-    return _write(block, plan.cells_of(block.description), model.concept_count, arrays, lease)
+    block, cells = sort_into_cells(block, plan.cells_of(block.description))
+    return Piece(write_block(arrays, lease, block, SCRATCH), *np.unique(cells, return_counts=True))
+
+
+def _stretches(pieces: Sequence[Piece], span: tuple[int, int]) -> list[tuple[int, Piece]]:
+    """What each piece holds of these cells, with the row at which that starts."""
+    cuts = [(piece, slice(*piece.cells.searchsorted(span))) for piece in pieces]
+    return [
+        (int(piece.sizes[: cut.start].sum()), Piece(piece.ref, piece.cells[cut], piece.sizes[cut]))
+        for piece, cut in cuts
+        if cut.start < cut.stop
+    ]
 
 
 def _merge(
-    span: tuple[int, int],
-    pieces: Sequence[tuple[Ref, Ints, Ints]],
-    concept_count: int,
+    stretches: Sequence[tuple[int, Piece]],
+    model: Model,
+    queries: Description | None,
     arrays: Arrays,
     lease: str,
 ) -> Shard:
-    blocks, cells = [], []
-    for ref, numbers, sizes in pieces:
-        cell_of_row = np.repeat(numbers, sizes)
-        rows = np.flatnonzero((cell_of_row >= span[0]) & (cell_of_row <= span[1]))
-        if len(rows):
-            blocks.append(unpack_block(arrays.read(ref))[rows])
-            cells.append(cell_of_row[rows])
-    return _write(Block.join(blocks), np.concatenate(cells), concept_count, arrays, lease)
-
-
-def _write(block: Block, cell_of_row: Ints, concept_count: int, arrays: Arrays, lease: str) -> Shard:
-    block, cells = sort_into_cells(block, cell_of_row, concept_count)
+    blocks = [read_block(arrays, piece.ref)[start : start + piece.sizes.sum()] for start, piece in stretches]
+    block, cells = sort_into_cells(
+        Block.join(blocks), np.concatenate([np.repeat(piece.cells, piece.sizes) for _, piece in stretches])
+    )
+    described = describe_cells(block.description, cells, model.concept_count)
+    leaders = None if queries is None else budget.leaders(block, model, queries)
     return Shard(
-        arrays.write("index", lease, pack_block(block)), cells, block.ids, block.description.concepts[:, 0]
+        write_block(arrays, lease, block), described, block.ids, block.description.concepts[:, 0], leaders
     )

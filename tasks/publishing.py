@@ -14,10 +14,10 @@ from ostend.learning.contract import NO_CONCEPT, Model
 from ostend.learning.identity import Labels, inherit_ids
 from ostend.learning.marks import Ruling
 from ostend.storage.arrays import Arrays, Damaged
+from ostend.storage.indexes import open_index
 from ostend.storage.rounds import Basis
 from ostend.storage.store import new_concept_ids
 from ostend.storage.versions import Version, VersionFiles, add_version
-from ostend.tasks.indexing import open_layout
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,22 @@ def draft_version(
         with suppress(Damaged):  # learning anew is the remedy for a damaged index
             ids, concepts = _labels(arrays, earlier.files)
             known = ids, np.array([*earlier.concepts, NO_CONCEPT])[concepts]
-    sizes = np.bincount(new[1][new[1] != NO_CONCEPT], minlength=model.concept_count)
-    return Draft(model, files, inherit_ids(model.concept_count, new, known, rulings), sizes)
+    return Draft(model, files, inherit_ids(model.concept_count, new, known, rulings), _sizes(model, new))
+
+
+def draft_with_same_concepts(arrays: Arrays, model: Model, files: VersionFiles, earlier: Version) -> Draft:
+    return Draft(model, files, np.array(earlier.concepts, int), _sizes(model, _labels(arrays, files)))
+
+
+def _sizes(model: Model, labels: Labels) -> Ints:
+    return np.bincount(labels[1][labels[1] != NO_CONCEPT], minlength=model.concept_count)
 
 
 def _labels(arrays: Arrays, files: VersionFiles) -> Labels:
-    layout = open_layout(arrays, files)
-    order = np.argsort(layout.ids)
-    return layout.ids[order], layout.concepts[order]
+    parts = [(block.ids, block.description.concepts[:, 0]) for block in open_index(arrays, files).blocks()]
+    ids, concepts = map(np.concatenate, zip(*parts, strict=True))
+    order = np.argsort(ids)
+    return ids[order], concepts[order]
 
 
 def _without_nan(facts: dict[str, Any]) -> Any:

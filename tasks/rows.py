@@ -2,7 +2,8 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,9 +12,9 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from ostend.arrays import Bundle, Floats, Ints
-from ostend.learning.rows import Partition
+from ostend.learning.rows import Partition, cuts_at
 from ostend.learning.space import Space
-from ostend.storage.arrays import Arrays, Ref
+from ostend.storage.arrays import SCRATCH, Arrays, Ref
 from ostend.storage.segments import Placement
 from ostend.tasks.pools import InProcess, OnDask, Pool
 
@@ -32,6 +33,8 @@ class Part:
     width: int
     space: Space
     name: str
+    first: int  # image id
+    kept: bool  # in memory between steps, which serves nothing unless most partitions can be
 
     def located(self) -> Placement:
         if isinstance(self.placement, Placement):
@@ -42,6 +45,18 @@ class Part:
 
     def read(self, placement: Placement) -> Floats:
         return self.space.prepare(placement.read(self.arrays, self.width))
+
+    def whole(self) -> Partition:
+        return _kept(self) if self.kept else _load(self)
+
+    def take(self, ids: Ints) -> Floats:
+        placement = self.located()
+        rows = np.searchsorted(placement.ids, ids)
+        return (
+            _kept(self).vectors[rows]
+            if self.kept and 2 * len(ids) > len(placement.ids)
+            else self.read(placement[rows])
+        )
 
 
 @dataclass(frozen=True)
@@ -56,38 +71,45 @@ class StoredRows:
     def width(self) -> int:
         return self.parts[0].width
 
-    @property
+    @cached_property
     def ids(self) -> Ints:
-        return self._placement.ids
+        return np.concatenate([part.located().ids for part in self.parts])
 
     def map(self, step: Callable[..., T], *args: Any) -> list[T]:
+        with self._workers() as pool:
+            return list(pool.map(_on_partition, self.parts, step, args))
+
+    def map_chosen(self, step: Callable[..., T], ids: Ints, tables: Sequence[Any], *args: Any) -> list[T]:
+        cuts = cuts_at(ids, [part.first for part in self.parts])
+        items = ((self.parts[n], ids[cut], [table[cut] for table in tables]) for n, cut in cuts.items())
+        with self._workers() as pool:
+            return list(pool.map(_on_chosen, items, step, args))
+
+    def sum(self, step: Callable[..., T], *args: Any) -> T:
+        with self._workers() as pool:
+            return pool.sum(_on_partition, self.parts, step, args)
+
+    @contextmanager
+    def _workers(self) -> Iterator[Pool]:
         if self.pool is None and len(self.parts) > 1:
             from distributed import worker_client
 
             # Unlike get_client(), this gives up the task's slot, which the steps may need.
             with worker_client() as client:
-                return list(OnDask(client).map(_on_partition, self.parts, step, args))
-        return list((self.pool or InProcess()).map(_on_partition, self.parts, step, args))
+                yield OnDask(client)
+        else:
+            yield self.pool or InProcess()
 
     def take(self, ids: Ints) -> Floats:
-        rows = np.searchsorted(self.ids, ids)
-        return (
-            _load(self.parts[0]).vectors[rows]
-            if len(self.parts) == 1
-            else self.parts[0].read(self._placement[rows])
-        )
+        if len(self.parts) == 1:
+            return self.parts[0].whole().vectors[np.searchsorted(self.ids, ids)]
+        order, vectors = np.argsort(ids, kind="stable"), np.empty((len(ids), self.width), np.float32)
+        for number, cut in cuts_at(ids[order], [part.first for part in self.parts]).items():
+            vectors[order[cut]] = self.parts[number].take(ids[order[cut]])
+        return vectors
 
     def seen_in(self, space: Space) -> "StoredRows":
         return StoredRows(tuple(replace(part, space=space) for part in self.parts), self.pool)
-
-    @cached_property
-    def _placement(self) -> Placement:
-        each = [part.located() for part in self.parts]
-        ids, segments, rows = (
-            np.concatenate([getattr(one, name) for one in each]) for name in ("ids", "segments", "rows")
-        )
-        refs = {number: ref for one in each for number, ref in one.refs.items()}
-        return Placement(ids, segments, rows, refs)
 
 
 def partition(
@@ -101,17 +123,20 @@ def partition(
 ) -> StoredRows:
     """Equal parts, whose number depends on the data alone, so that any cluster sums in the same order."""
     count = math.ceil(len(placement.ids) / (most_rows or min(PARTITION_ROWS, PARTITION_VALUES // width)))
-    parts = []
+    parts, kept = (
+        [],
+        4 * width * len(placement.ids) <= CACHED_BYTES * (1 if isinstance(pool, InProcess) else pool.slots),
+    )
     for number, rows in enumerate(np.array_split(np.arange(len(placement.ids)), count)):
         own = placement[rows]
         # Stored once, so that what each task is sent does not grow with the rows.
-        handle = own if isinstance(pool, InProcess) else arrays.write("scratch", lease, _pack(own))
-        parts.append(Part(arrays, handle, width, space, f"{lease} {number}"))
+        handle = own if isinstance(pool, InProcess) else arrays.write(SCRATCH, lease, _pack(own))
+        parts.append(Part(arrays, handle, width, space, f"{lease} {number}", int(own.ids[0]), kept))
     return StoredRows(tuple(parts), pool)
 
 
 def forget_partitions() -> None:
-    _load.cache_clear()
+    _kept.cache_clear()
 
 
 def _pack(placement: Placement) -> Bundle:
@@ -120,7 +145,12 @@ def _pack(placement: Placement) -> Bundle:
 
 
 def _on_partition(part: Part, step: Callable[..., T], args: tuple[Any, ...]) -> T:
-    return step(_load(part), *args)
+    return step(part.whole(), *args)
+
+
+def _on_chosen(item: tuple[Part, Ints, Sequence[Any]], step: Callable[..., T], args: tuple[Any, ...]) -> T:
+    part, ids, tables = item
+    return step(Partition(ids, part.take(ids)), *tables, *args)
 
 
 @cached(
@@ -128,6 +158,10 @@ def _on_partition(part: Part, step: Callable[..., T], args: tuple[Any, ...]) -> 
     key=lambda part: (part.name, repr(part.space)),
     lock=threading.Lock(),
 )
+def _kept(part: Part) -> Partition:
+    return _load(part)
+
+
 def _load(part: Part) -> Partition:
     placement = part.located()
     vectors = part.read(placement)

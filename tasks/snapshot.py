@@ -1,22 +1,23 @@
 """What the learn and score flows read from the catalog: one consistent picture, taken by the driver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection, func, select
 
 from ostend.arrays import Floats, Ints
 from ostend.encoders import load_encoder
-from ostend.learning.marks import NO_IMAGE, Marked, Marks, Ruling
+from ostend.learning.marks import NO_IMAGE, Marks, Ruling
 from ostend.learning.space import Space
 from ostend.storage import log
 from ostend.storage.decisions import read_rulings
-from ostend.storage.experiences import Recorded, read_experiences
+from ostend.storage.experiences import Recorded, in_batches
 from ostend.storage.rounds import StoredRound, current_rounds
 from ostend.storage.schema.library import images
-from ostend.storage.segments import Placement, locate_present
+from ostend.storage.segments import Placement, changed_since, locate_present
 from ostend.storage.store import State, Store, read_state
+from ostend.storage.tallies import read_tally
 from ostend.storage.versions import Version, get_version, list_versions
 
 
@@ -37,24 +38,14 @@ class Standing:
 class Snapshot:
     standing: Standing
     placement: Placement
-    experiences: Sequence[Recorded]
-    query_vectors: dict[int, Floats]
+    changed: Ints  # the images that came, went or changed since the live version
+    logged: Marks  # with outside queries as the encoder gave them
     rulings: tuple[Ruling, ...]
 
     def marks(self, space: Space) -> Marks:
-        """Marks on removed images rest until those return."""
-        present = set(self.placement.ids.tolist())
-
-        def marked(one: Recorded) -> Marked:
-            positive, negative = ([i for i in one.marked(side) if i in present] for side in (True, False))
-            query = one.query if one.query is not None and one.query in present else NO_IMAGE
-            if one.text is not None and positive:
-                query = positive[0]  # a model of pictures cannot place words, so a picture stands in
-            vector = self.query_vectors.get(one.id)
-            vector = None if vector is None else space.prepare(np.array([vector], np.float32))[0]
-            return Marked(one.user, query, positive, negative, one.id, one.revision, vector)
-
-        return Marks.of(marked(one) for one in self.experiences if not present.isdisjoint(one.marks))
+        queries = self.logged.query_vectors
+        prepared = space.prepare(np.array(list(queries.values()), np.float32)) if queries else ()
+        return replace(self.logged, query_vectors=dict(zip(queries, prepared, strict=True)))
 
 
 def read_standing(connection: Connection) -> Standing:
@@ -74,12 +65,9 @@ def take_snapshot(store: Store) -> Snapshot:
     with store.catalog.read() as connection:
         standing = read_standing(connection)
         placement = locate_present(connection, standing.state.encoder)
-        experiences = read_experiences(connection)
-        outside = {
-            one.id: _query_vector(connection, standing.state, one)
-            for one in experiences
-            if one.query is None and one.text is None
-        }
+        live = standing.live
+        changed = changed_since(connection, live.basis.generation) if live else placement.ids
+        marks = _marks(connection, standing.state, placement.ids)
         rulings = read_rulings(connection)
 
     def present(ids: Ints) -> Ints:
@@ -88,18 +76,41 @@ def take_snapshot(store: Store) -> Snapshot:
     return Snapshot(
         standing,
         placement,
-        experiences,
-        {experience: vector for experience, vector in outside.items() if vector is not None},
+        changed,
+        marks,
         tuple(
             Ruling(r.concept, present(r.members), present(r.excluded), present(r.examples)) for r in rulings
         ),
     )
 
 
+def _marks(connection: Connection, state: State, present: Ints) -> Marks:
+    """Marks on removed images rest until those return."""
+    tally = read_tally(connection)
+    marks, owners = tally.marks, tally.marks.owners
+    here, asked = np.isin(marks.images, present, kind="table"), marks.images == marks.queries[owners]
+    marks_own_query = tally.counts > np.bincount(owners[~asked], minlength=len(marks))
+    says_something = np.bincount(owners[here & (~asked | marks_own_query[owners])], minlength=len(marks)) > 0
+    starts = owners[here].searchsorted(np.arange(len(marks) + 1))
+    queries = np.where(np.isin(marks.queries, present), marks.queries, NO_IMAGE)
+    outside = marks.ids[(marks.queries == NO_IMAGE) & says_something]
+    marks = replace(marks, queries=queries, starts=starts, images=marks.images[here], right=marks.right[here])
+    vectors = {}
+    for one in (one for some in in_batches(connection, outside) for one in some):
+        row = marks.ids.searchsorted(one.id)
+        if one.text is None and (vector := _query_vector(connection, state, one)) is not None:
+            vectors[one.id] = vector
+        elif one.text is not None and marks.right[starts[row]]:
+            queries[row] = marks.images[
+                starts[row]
+            ]  # a model of pictures cannot place words, so a picture stands in
+    return replace(marks, query_vectors=vectors).select(says_something).with_own_users()
+
+
 def _query_vector(connection: Connection, state: State, experience: Recorded) -> Floats | None:
     """After a change of encoder the query is read anew, from its picture."""
     if experience.vector is not None and experience.encoder == state.encoder:
-        return np.asarray(experience.vector) if len(experience.vector) == state.width else None
+        return np.asarray(experience.vector, np.float32) if len(experience.vector) == state.width else None
     if state.spec.reads_images and (picture := log.picture_of(connection, experience.id)):
         from ostend.images.decoding import decode
 

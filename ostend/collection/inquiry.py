@@ -18,7 +18,6 @@ from ostend.errors import OstendError, some_of
 from ostend.learning.contract import NO_CONCEPT, Description
 from ostend.search.index import Found, Index
 from ostend.search.questions import Asked, for_search
-from ostend.search.ranking import ranker_for
 from ostend.search.refinement import MOST_MARKS, SHORTLIST, Wish, refine
 from ostend.search.text import lifted
 from ostend.storage.conditions import Where
@@ -61,8 +60,7 @@ class Inquiry:
             return lifted(found, images, model, self.positive, self.negative, k) if images else found
         if self.positive is not None or self.negative is not None:
             return refine(self.index, model, self._wish(self.query), k, self.leave_out, exact)
-        within = int(self.query.concepts[0, 0]) if model.searches_one_concept else NO_CONCEPT
-        return self.index.search(ranker_for(model, self.query), k, self.leave_out, within, exact)
+        return self.index.search_for(model, self.query, k, self.leave_out, exact)
 
     def questions(self, k: int, page: int) -> Asked | None:
         next_page = self.results(page).ids
@@ -73,7 +71,9 @@ class Inquiry:
         return Wish.of(self.view.model, query, self.positive, self.negative)
 
 
-def inquire(connection: Connection, view: View, plain: Viewer, asked: Arguments) -> Inquiry | None:
+def inquire(
+    connection: Connection, view: View, plain: Viewer, asked: Arguments, to_question: bool = False
+) -> Inquiry | None:
     """None for an empty collection."""
     if asked.key is not None and not (asked.image is None and asked.vector is None and asked.text is None):
         raise OstendError("Give one query: a key, an image, a vector or text.")
@@ -92,7 +92,7 @@ def inquire(connection: Connection, view: View, plain: Viewer, asked: Arguments)
     def under(view: View, without_model: Inquiry | None = None) -> Inquiry:
         query = _described(view, ids[:1] if own else np.array([held] if held else [], int))
         if query is None and outside is not None:
-            query = view.describe_vector(outside)
+            query = view.describe_vector(outside, only_to_rank=not (to_question or right or wrong))
         if query is None:
             raise OstendError(f"The image {asked.key!r} has been removed, or has no vector.")
         positive, negative = (

@@ -109,7 +109,7 @@ class Searching(Part):
         with self.store.catalog.read() as connection:
             view = self._viewer.current(connection)
             if for_search:
-                inquiry = inquire(connection, view, self._plain_viewer, arguments)
+                inquiry = inquire(connection, view, self._plain_viewer, arguments, to_question=True)
                 asked = inquiry.questions(int(k), PAGE) if inquiry else None
             elif positive or negative:
                 raise OstendError("`positive` and `negative` belong to a search. Give its query too.")

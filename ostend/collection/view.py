@@ -1,6 +1,7 @@
 """A model version and its images as a reader sees them, kept up to date with the catalog."""
 
 import threading
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,18 +11,17 @@ from sqlalchemy import Connection, select
 
 from ostend.arrays import Floats, Ints
 from ostend.errors import OstendError
-from ostend.learning.contract import NO_CONCEPT, Description, Model
+from ostend.learning.contract import NO_CONCEPT, Description, Model, describe_to_rank
 from ostend.learning.methods import method_named
 from ostend.learning.plain import PlainNeighbours
 from ostend.learning.space import Space, moments, standardised
 from ostend.search.index import Index
 from ostend.search.ranking import Block
+from ostend.storage.indexes import open_index
 from ostend.storage.schema.base import collection
-from ostend.storage.schema.library import images
-from ostend.storage.segments import SEGMENT_ROWS, Placement, locate_present
+from ostend.storage.segments import SEGMENT_ROWS, Placement, changed_since, locate_present
 from ostend.storage.store import State, Store, read_state
 from ostend.storage.versions import Version, get_version
-from ostend.tasks.indexing import open_layout
 
 _GENERATION = select(collection.c.generation)
 
@@ -50,9 +50,10 @@ class View:
         """From the model's own numbers for concepts."""
         return self._stable[concepts]
 
-    def describe_vector(self, vector: Floats) -> Description:
+    def describe_vector(self, vector: Floats, only_to_rank: bool = False) -> Description:
         """A query from outside, as the encoder gave it."""
-        return self.model.describe(self.space.prepare(np.array([vector], np.float32)))
+        vectors = self.space.prepare(np.array([vector], np.float32))
+        return describe_to_rank(self.model, vectors) if only_to_rank else self.model.describe(vectors)
 
     def describe_images(self, ids: Ints) -> Block | None:
         """Those of `ids` that are present, once each and in their order; None if none is."""
@@ -60,14 +61,30 @@ class View:
 
     @cached_property
     def labels(self) -> Labels:
+        nothing = Labels(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32), np.empty(0, np.float32))
+        return self._with(nothing, self.index.blocks())
+
+    def later(self, state: State, gone: Ints, arrived: Sequence[Block]) -> "View":
+        """In a later generation. Any labels are brought along, since each decision needs them."""
+        view = replace(
+            self, state=state, index=self.index.changed(gone, arrived) if len(gone) else self.index, memo={}
+        )
+        if (labels := vars(self).get("labels")) and len(gone):
+            kept = ~np.isin(labels.ids, gone)
+            labels = self._with(Labels(*(column[kept] for column in vars(labels).values())), arrived)
+        if labels:
+            vars(view)["labels"] = labels
+        return view
+
+    def _with(self, labels: Labels, blocks: Iterable[Block]) -> Labels:
+        described = ((block.ids, block.description) for block in blocks)
         parts = [
-            (b.ids, b.description.concepts[:, 0], b.description.memberships[:, 0], b.description.outlierness)
-            for b in self.index.blocks()
+            (ids, self.stable_ids(d.concepts[:, 0]), d.memberships[:, 0], d.outlierness)
+            for ids, d in described
         ]
-        nothing = np.empty(0, int), np.empty(0, int), np.empty(0, np.float32), np.empty(0, np.float32)
-        ids, concepts, probabilities, outlierness = map(np.concatenate, zip(nothing, *parts, strict=True))
-        order = np.argsort(ids)
-        return Labels(ids[order], self.stable_ids(concepts[order]), probabilities[order], outlierness[order])
+        columns = list(map(np.concatenate, zip(vars(labels).values(), *parts, strict=True)))
+        order = np.argsort(columns[0], kind="stable")
+        return Labels(*(column[order] for column in columns))
 
     @cached_property
     def _stable(self) -> Ints:
@@ -106,14 +123,14 @@ class Viewer:
             view, since = stored_view(self.store, state, version), version.basis.generation
         else:
             return self._plain_view(connection, state)
-        gone = np.fromiter(connection.scalars(select(images.c.id).where(images.c.changed > since)), np.int64)
+        gone = changed_since(connection, since)
         if not len(gone):
-            return replace(view, state=state, memo={})
+            return view.later(state, gone, [])
         if view.version is None and state.spec.standardise:
             return self._plain_view(connection, state)  # the columns' scales have moved
         placement = locate_present(connection, state.encoder, since)
         arrived = _described(view.model, view.space, self._read(placement, state))
-        return replace(view, state=state, index=view.index.changed(gone, arrived), memo={})
+        return view.later(state, gone, arrived)
 
     def _plain_view(self, connection: Connection, state: State) -> View:
         parts = self._read(locate_present(connection, state.encoder), state)
@@ -132,7 +149,7 @@ def stored_view(store: Store, state: State, version: Version, decisions_until: i
     if version.files is None:
         raise OstendError(f"Model version {version.id} is retired.")
     model = method_named(version.basis.method).unpack(store.arrays.read(version.files.model))
-    index = Index(open_layout(store.arrays, version.files))
+    index = open_index(store.arrays, version.files)
     return View(state, version, model, Space(**version.basis.space), index, decisions_until)
 
 

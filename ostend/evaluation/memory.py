@@ -8,14 +8,14 @@ import numpy as np
 
 from ostend.arrays import Bools, Ints
 from ostend.evaluation.labelled import Labelled
-from ostend.learning.contract import NO_CONCEPT, Live, Model, Problem, Round, in_process
+from ostend.learning.contract import Live, Model, Problem, Round, in_process
 from ostend.learning.marks import NO_IMAGE, Marked, Marks
 from ostend.learning.methods import DEFAULT_METHOD, method_named
 from ostend.learning.plain import PlainNeighbours
 from ostend.learning.rows import ArrayRows
-from ostend.search.cells import plan_cells, sort_into_cells
-from ostend.search.index import Found, Index, Layout
-from ostend.search.ranking import Block, ranker_for
+from ostend.search.cells import lay_out
+from ostend.search.index import Found, Index
+from ostend.search.ranking import Block
 
 
 @dataclass
@@ -68,21 +68,13 @@ class MemoryCollection:
         rows = np.array([row])
         stored = self.index.lookup(rows)
         query = stored.description if stored else self.model.describe(self.data.vectors[rows])
-        within = int(query.concepts[0, 0]) if self.model.searches_one_concept else NO_CONCEPT
-        leave_out = rows if stored else rows[:0]
-        return self.index.search(ranker_for(self.model, query), k, leave_out, within, exact=not self.live)
+        return self.index.search_for(self.model, query, k, rows if stored else rows[:0])
 
     def described(self, ids: Ints) -> Block:
         return Block(ids, self.model.describe(self.data.vectors[ids], ids))
 
     def _build_index(self) -> None:
-        block, count = self.described(np.flatnonzero(self.present)), self.model.concept_count
-        plan = plan_cells(block.description, count, len(block))
-        block, cells = sort_into_cells(block, plan.cells_of(block.description), count)
-        starts, concepts = np.r_[0, np.cumsum(cells.sizes)], block.description.concepts[:, 0]
-        self.index = Index(
-            Layout(block.ids, concepts, starts, cells.typical, starts[[0, -1]], lambda _: block)
-        )
+        self.index = Index(lay_out(self.described(np.flatnonzero(self.present)), self.model))
 
     def _still_present(self, experience: Marked) -> Marked:
         if self.present[[experience.query, *experience.positive, *experience.negative]].all():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -33,6 +33,17 @@ class Description:
         )
 
     @classmethod
+    def of_points(cls, points: Floats) -> "Description":
+        """Of images in no concept."""
+        n = len(points)
+        return cls(
+            points,
+            np.full((n, 1), NO_CONCEPT, np.int32),
+            np.zeros((n, 1), np.float32),
+            np.zeros(n, np.float32),
+        )
+
+    @classmethod
     def join(cls, parts: Sequence["Description"]) -> "Description":
         return cls(*(np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)))
 
@@ -51,6 +62,9 @@ class Model(Protocol):
     def searches_one_concept(self) -> bool:
         """Whether a search reads the query's likeliest concept alone, while that can fill the page."""
 
+    def points(self, vectors: Floats) -> Floats:
+        """Those of `describe`, without the cost of the rest."""
+
     def describe(self, vectors: Floats, ids: Ints | None = None) -> Description:
         """Each row by itself. `ids` let marks count; without them the rows are from outside.
 
@@ -67,6 +81,20 @@ class Model(Protocol):
         """JSON for people: settings and counts. `users` maps names to `misses` and `false_alarms` rates."""
 
     def pack(self) -> Bundle: ...
+
+
+def ranks_by_concepts(model: Model) -> bool:
+    apart, together = model.score(np.array([0.0, 1.0]), np.zeros(2))
+    return bool(together > apart)
+
+
+def describe_to_rank(model: Model, vectors: Floats, ids: Ints | None = None) -> Description:
+    """As much of `Model.describe` as the model's ranking reads."""
+    return (
+        model.describe(vectors, ids)
+        if ranks_by_concepts(model)
+        else Description.of_points(model.points(vectors))
+    )
 
 
 @dataclass(frozen=True)
@@ -119,6 +147,23 @@ class Verdict:
         Model | None
     )  # what goes live, perhaps the winner refitted to the whole log; None keeps the live one
     reason: str  # one sentence for people
+
+
+@dataclass(frozen=True)
+class Update:
+    """The live model after a few more marks. It has the same concepts, and describes the rest as before."""
+
+    model: Model
+    changed: Ints  # image ids
+    reason: str
+
+
+@runtime_checkable
+class Updating(Protocol):
+    """A method may have this function too."""
+
+    def update(self, problem: Problem) -> Update | None:
+        """In the driver, with no new round, where that is far cheaper and about as good; else None."""
 
 
 class Method(Protocol):

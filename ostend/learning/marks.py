@@ -1,7 +1,7 @@
 """A learner's view of the experience log."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,14 @@ class Marked:
 
 
 @dataclass(frozen=True)
+class Around:
+    """The images nearest some experiences' queries. Finding them reads every row, so they are kept."""
+
+    revisions: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # (s,) ascending
+    images: Ints = field(default_factory=lambda: np.empty((0, 0), np.int64))  # (s, t) padded with NO_IMAGE
+
+
+@dataclass(frozen=True)
 class Marks:
     """The experiences in log order, one row each, with their marks laid end to end.
 
@@ -42,6 +50,7 @@ class Marks:
     images: Ints  # (m,)
     right: Bools  # (m,)
     query_vectors: Mapping[int, Floats] = field(default_factory=dict)  # of outside queries, by experience id
+    around: Around = field(default_factory=Around)
 
     @classmethod
     def of(cls, experiences: Iterable[Marked]) -> "Marks":
@@ -73,21 +82,20 @@ class Marks:
         """(m,) the row of the experience that each mark belongs to."""
         return np.repeat(np.arange(len(self)), np.diff(self.starts))
 
+    def with_own_users(self) -> "Marks":
+        """Users numbered as they first appear, so that those who are left out leave no trace."""
+        used, first, users = np.unique(self.users, return_index=True, return_inverse=True)
+        order = np.argsort(first)
+        return replace(
+            self, users=np.argsort(order)[users], user_names=tuple(self.user_names[u] for u in used[order])
+        )
+
     def select(self, chosen: Bools) -> "Marks":
         """The experiences for which `chosen` (e,) is true."""
         kept = chosen[self.owners]
         starts = np.r_[0, np.cumsum(np.diff(self.starts)[chosen])]
-        return Marks(
-            self.ids[chosen],
-            self.revisions[chosen],
-            self.users[chosen],
-            self.user_names,
-            self.queries[chosen],
-            starts,
-            self.images[kept],
-            self.right[kept],
-            self.query_vectors,
-        )
+        heads = {name: getattr(self, name)[chosen] for name in ("ids", "revisions", "users", "queries")}
+        return replace(self, **heads, starts=starts, images=self.images[kept], right=self.right[kept])
 
 
 @dataclass(frozen=True)

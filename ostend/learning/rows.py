@@ -1,7 +1,10 @@
 """A learner's view of the collection's vectors, wherever they lie."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from operator import add
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -33,6 +36,15 @@ class Rows(Protocol):
         `step` and `args` are pickled, and a distributed call costs 30 ms or more.
         """
 
+    def sum(self, step: Callable[..., T], *args: Any) -> T:
+        """The sum of what `map` would give. Workers add up their own share, so more rows send no more."""
+
+    def map_chosen(self, step: Callable[..., T], ids: Ints, tables: Sequence[Any], *args: Any) -> list[T]:
+        """`step(partition, *tables, *args)` over the images `ids` alone, which ascend.
+
+        Each table has a row for each of them, and a step is sent only the rows of its own.
+        """
+
     def take(self, ids: Ints) -> Floats:
         """The vectors of these images, in the order given."""
 
@@ -53,8 +65,23 @@ class ArrayRows:
         cuts = [slice(at, at + self.partition_rows) for at in range(0, len(self.ids), self.partition_rows)]
         return [step(Partition(self.ids[cut], self.vectors[cut]), *args) for cut in cuts]
 
+    def sum(self, step: Callable[..., T], *args: Any) -> T:
+        return reduce(add, self.map(step, *args))
+
+    def map_chosen(self, step: Callable[..., T], ids: Ints, tables: Sequence[Any], *args: Any) -> list[T]:
+        return [
+            step(Partition(ids[cut], self.take(ids[cut])), *(table[cut] for table in tables), *args)
+            for cut in cuts_at(ids, self.ids[:: self.partition_rows]).values()
+        ]
+
     def take(self, ids: Ints) -> Floats:
         return self.vectors[np.searchsorted(self.ids, ids)]
+
+
+def cuts_at(ids: Ints, firsts: Ints | Sequence[int]) -> dict[int, slice]:
+    """The stretch of ascending `ids` in each partition that has any, from the partitions' first ids."""
+    bounds = [*np.searchsorted(ids, firsts).tolist(), len(ids)]
+    return {number: slice(start, end) for number, (start, end) in enumerate(pairwise(bounds)) if start < end}
 
 
 def sample_ids(rows: Rows, most: int, seed: int) -> Ints:

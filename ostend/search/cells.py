@@ -1,53 +1,100 @@
-"""Lays images out in cells: each concept's together, and a large concept's in several."""
+"""Lays images out in cells of near ones. Where concepts count in the ranking, a cell holds only one."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import faiss
 import numpy as np
 import scipy.sparse
 
-from ostend.arrays import Bundle, Floats, Ints
-from ostend.learning.contract import NO_CONCEPT, Description
+from ostend.arrays import Floats, Ints
+from ostend.learning.contract import NO_CONCEPT, Description, Model, ranks_by_concepts
+from ostend.learning.neighbours import nearest, nearest_in_groups
+from ostend.search.layout import Layout
 from ostend.search.ranking import Block
 
 CELL_ROWS = 256
 SAMPLE_A_CELL = 20
 CONCEPTS_A_CELL = 4
+MOST_UNGROUPED = 512  # centres
+PROBES = 6
+
+
+@dataclass(frozen=True)
+class Centres:
+    """Many come in groups, so that finding a point's nearest does not cost all of them."""
+
+    points: Floats
+    groups: Ints | None = None  # (centres,)
+    of_groups: Floats | None = None
+
+    @classmethod
+    def of(cls, sample: Floats, count: int) -> "Centres":
+        if count <= MOST_UNGROUPED:
+            return cls(_means(sample, count))
+        coarse = _means(sample, round(count**0.5))
+        used, homes = np.unique(nearest(sample, coarse, 1)[1][:, 0], return_inverse=True)
+        shares = np.maximum(np.bincount(homes) * count // len(sample), 1)
+        fine = [_means(sample[homes == group], share) for group, share in enumerate(shares.tolist())]
+        return cls(np.concatenate(fine), np.repeat(np.arange(len(used)), shares), coarse[used])
+
+    def nearest_to(self, points: Floats) -> Ints:
+        if self.groups is None or self.of_groups is None:
+            return nearest(points, self.points, 1)[1][:, 0]
+        probes = nearest(points, self.of_groups, PROBES)[1]
+        return nearest_in_groups(points, probes, self.points, self.groups, 1)[1][:, 0]
 
 
 @dataclass(frozen=True)
 class CellPlan:
-    """Concept c has the cells firsts[c + 1]:firsts[c + 2]; those before them hold images of no concept."""
+    """Slot c + 1 has the cells of concept c, and slot 0 those for no concept, or for any if it is alone."""
 
-    firsts: Ints
-    centres: Floats
+    slots: Sequence[Centres]
+
+    @cached_property
+    def firsts(self) -> Ints:
+        return np.cumsum([0, *(len(centres.points) for centres in self.slots)])
+
+    @property
+    def by_concept(self) -> bool:
+        return len(self.slots) > 1
 
     def cells_of(self, images: Description) -> Ints:
-        slots = images.concepts[:, 0] + 1
+        slots = (images.concepts[:, 0] + 1) * self.by_concept
         cells = self.firsts[slots]
-        for slot in np.flatnonzero(np.diff(self.firsts) > 1):
-            if len(rows := np.flatnonzero(slots == slot)):
-                centres = self.centres[self.firsts[slot] : self.firsts[slot + 1]]
-                cells[rows] += faiss.knn(images.points[rows], centres, 1)[1][:, 0]
+        for slot in np.intersect1d(slots, np.flatnonzero(np.diff(self.firsts) > 1)):
+            rows = np.flatnonzero(slots == slot) if self.by_concept else slice(None)
+            cells[rows] += self.slots[slot].nearest_to(images.points[rows])
         return cells
+
+
+def cell_rows(images: int) -> int:
+    """A search ranks every cell and reads a few, so both grow as the root of the collection."""
+    return max(CELL_ROWS, round(images**0.5 / 4))
 
 
 def sample_size(images: int) -> int:
     """How many images `plan_cells` wants to see."""
-    return min(images, max(4 * CELL_ROWS, SAMPLE_A_CELL * images // CELL_ROWS))
+    return min(images, max(4 * CELL_ROWS, SAMPLE_A_CELL * images // cell_rows(images)))
 
 
-def plan_cells(sample: Description, concept_count: int, images: int) -> CellPlan:
-    slots = sample.concepts[:, 0] + 1
-    seen = np.bincount(slots, minlength=concept_count + 1)
-    counts = np.maximum(1, np.round(seen * images / len(sample) / CELL_ROWS)).astype(int)
-    firsts = np.r_[0, np.cumsum(counts)]
-    centres = np.zeros((firsts[-1], sample.points.shape[1]), np.float32)
-    for slot in np.flatnonzero(counts > 1):
-        means = faiss.Kmeans(centres.shape[1], int(counts[slot]), niter=8, seed=0, min_points_per_centroid=1)
-        means.train(sample.points[slots == slot])
-        centres[firsts[slot] : firsts[slot + 1]] = means.centroids
-    return CellPlan(firsts, centres)
+def plan_cells(sample: Description, model: Model, images: int) -> CellPlan:
+    by_concept = ranks_by_concepts(model)
+    slots = (sample.concepts[:, 0] + 1) * by_concept
+    seen = np.bincount(slots, minlength=model.concept_count * by_concept + 1)
+    counts = np.maximum(1, np.round(seen * images / len(sample) / cell_rows(images))).astype(int)
+    return CellPlan(
+        [Centres.of(sample.points[slots == slot], count) for slot, count in enumerate(counts.tolist())]
+    )
+
+
+def _means(points: Floats, count: int) -> Floats:
+    if count == 1:
+        return points.sum(axis=0, keepdims=True) / max(len(points), 1)
+    means = faiss.Kmeans(points.shape[1], count, niter=8, seed=0, min_points_per_centroid=1)
+    means.train(points)
+    return means.centroids
 
 
 @dataclass(frozen=True)
@@ -56,27 +103,34 @@ class Cells:
 
     numbers: Ints
     sizes: Ints
-    typical: Description  # of each cell's average image, so that a query ranks cells as it does images
+    typical: Description
 
 
-def sort_into_cells(block: Block, cells: Ints, concept_count: int) -> tuple[Block, Cells]:
+def sort_into_cells(block: Block, cells: Ints) -> tuple[Block, Ints]:
     order = np.lexsort((block.ids, cells))
-    block, images = block[order], block.description[order]
-    numbers, member_of, sizes = np.unique(cells[order], return_inverse=True, return_counts=True)
+    return block[order], cells[order]
+
+
+def describe_cells(images: Description, cells: Ints, concept_count: int) -> Cells:
+    numbers, member_of, sizes = np.unique(cells, return_inverse=True, return_counts=True)
     weights = (1 / sizes[member_of]).astype(np.float32)
-    average = scipy.sparse.csr_array((weights, (member_of, np.arange(len(block)))))
+    average = scipy.sparse.csr_array((weights, (member_of, np.arange(len(cells)))))
     shares = np.zeros((len(numbers), concept_count + CONCEPTS_A_CELL), np.float32)
     np.add.at(shares, (member_of[:, None], images.concepts), images.memberships * weights[:, None])
     likeliest = np.argsort(-shares, axis=1, kind="stable")[:, :CONCEPTS_A_CELL]
     memberships = np.take_along_axis(shares, likeliest, 1)
     concepts = np.where(memberships > 0, likeliest, NO_CONCEPT).astype(np.int32)
     typical = Description(average @ images.points, concepts, memberships, average @ images.outlierness)
-    return block, Cells(numbers, sizes, typical)
+    return Cells(numbers, sizes, typical)
 
 
-def pack_block(block: Block) -> Bundle:
-    return Bundle({"ids": block.ids} | vars(block.description))
-
-
-def unpack_block(bundle: Bundle) -> Block:
-    return Block(bundle.arrays["ids"], Description(*(bundle.arrays[f.name] for f in fields(Description))))
+def lay_out(block: Block, model: Model) -> Layout:
+    """In memory, for a collection so small that a search reads all of it."""
+    plan = plan_cells(block.description, model, len(block))
+    block, cell_of_row = sort_into_cells(block, plan.cells_of(block.description))
+    cells = describe_cells(block.description, cell_of_row, model.concept_count)
+    starts, concepts = np.r_[0, np.cumsum(cells.sizes)], block.description.concepts[:, 0]
+    shard = (block,).__getitem__
+    return Layout(
+        block.ids, concepts, starts, cells.typical, starts[[0, -1]], shard, shard, plan.by_concept, len(block)
+    )

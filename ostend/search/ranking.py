@@ -7,7 +7,7 @@ import faiss
 import numpy as np
 
 from ostend.arrays import Floats, Ints
-from ostend.learning.contract import Description, Model
+from ostend.learning.contract import Description, Model, ranks_by_concepts
 
 
 @dataclass(frozen=True)
@@ -16,25 +16,33 @@ class Block:
 
     ids: Ints
     description: Description
+    cells: Ints | None = None  # for images outside a layout, the cell that each is read with; -1 for any
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, rows: slice | Ints | np.ndarray) -> "Block":
-        return Block(self.ids[rows], self.description[rows])
+        return Block(self.ids[rows], self.description[rows], None if self.cells is None else self.cells[rows])
 
     @classmethod
     def join(cls, parts: Sequence["Block"]) -> "Block":
         if len(parts) == 1:
             return parts[0]
-        return cls(np.concatenate([p.ids for p in parts]), Description.join([p.description for p in parts]))
+        cells = [part.cells for part in parts if part.cells is not None]
+        ids, description = (
+            np.concatenate([p.ids for p in parts]),
+            Description.join([p.description for p in parts]),
+        )
+        return cls(ids, description, np.concatenate(cells) if len(cells) == len(parts) else None)
 
 
 @dataclass(frozen=True)
 class Ranker:
     model: Model
     point: Floats  # float32
-    sought: Floats  # (concepts + 1,) the query's memberships; the last is what NO_CONCEPT, -1, looks up
+    # (concepts + 1,) the query's memberships; the last is what NO_CONCEPT, -1, looks up.
+    # None where they count for nothing.
+    sought: Floats | None = None
 
     def distances(self, runs: Sequence[Floats]) -> Floats:
         """Squared, to the rows of each array in turn, with no copy of them.
@@ -42,25 +50,32 @@ class Ranker:
         From differences: expanding the square would lose near rows that lie far from zero.
         """
         distances, done = np.zeros(sum(map(len, runs)), np.float32), 0
+        point, width = faiss.swig_ptr(self.point), len(self.point)
         for points in runs:
             if points.size:
-                buffers = map(
-                    faiss.swig_ptr, (distances[done:], self.point, np.ascontiguousarray(points, np.float32))
-                )
-                faiss.fvec_L2sqr_ny(*buffers, len(self.point), len(points))  # type: ignore[attr-defined]
+                points = np.ascontiguousarray(points, np.float32)
+                faiss.fvec_L2sqr_ny(
+                    faiss.swig_ptr(distances[done:]), point, faiss.swig_ptr(points), width, len(points)
+                )  # type: ignore[attr-defined]
             done += len(points)
         return distances
 
-    def scores(self, concepts: Ints, memberships: Floats, distances: Floats) -> Floats:
-        shared = np.einsum("ij,ij->i", self.sought.take(concepts), memberships)
-        return self.model.score(shared, distances)
+    def scores(self, runs: Sequence[tuple[Description, slice]], distances: Floats) -> Floats:
+        if self.sought is None:
+            return self.model.score(np.zeros_like(distances), distances)
+        concepts = np.concatenate([images.concepts[rows] for images, rows in runs])
+        memberships = np.concatenate([images.memberships[rows] for images, rows in runs])
+        return self.model.score(np.einsum("ij,ij->i", self.sought.take(concepts), memberships), distances)
 
 
 def ranker_for(model: Model, query: Description) -> Ranker:
     """The model's own ranking for the one image in `query`."""
+    point = np.ascontiguousarray(query.points[0], np.float32)
+    if not ranks_by_concepts(model):
+        return Ranker(model, point)
     sought = np.zeros(model.concept_count + 1, np.float32)
     sought[query.concepts[0]] = query.memberships[0]
-    return Ranker(model, np.ascontiguousarray(query.points[0], np.float32), sought)
+    return Ranker(model, point, sought)
 
 
 def best(scores: Floats, distances: Floats, ids: Ints, k: int) -> Ints:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ostend.arrays import Bools, Floats, Ints
-from ostend.learning.contract import Description, Model
+from ostend.arrays import Bools, Floats, Ints, squared_distances
+from ostend.learning.contract import Description, Model, ranks_by_concepts
 from ostend.search.index import Found, Index
 from ostend.search.ranking import Ranker, best, ranker_for
 
@@ -78,7 +78,7 @@ class Wish:
 
 
 def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exact: bool = False) -> Found:
-    if not _ranks_by_concepts(model):
+    if not ranks_by_concepts(model):
         wish = replace(wish, rates=UNPROVEN * wish.rates)
     rough = index.search(wish.rough_ranker(model), max(SHORTLIST, 2 * k), leave_out, exact=exact)
     shortlist = index.lookup(rough.ids)
@@ -89,14 +89,6 @@ def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exac
     return replace(rough, ids=rough.ids[top], scores=scores[top], concepts=rough.concepts[top])
 
 
-def _ranks_by_concepts(model: Model) -> bool:
-    apart, together = model.score(np.array([0.0, 1.0]), np.zeros(2))
-    return bool(together > apart)
-
-
 def _distances(points: Floats, known: Floats) -> Floats:
     # About one of them, so that the expanded square keeps its precision.
-    points, known = points - known[0], known - known[0]
-    squares = np.einsum("ij,ij->i", points, points)[:, None] + np.einsum("ij,ij->i", known, known)
-    distances: Floats = np.sqrt(np.maximum(squares - 2 * points @ known.T, 0))
-    return distances
+    return np.sqrt(squared_distances(points - known[0], known - known[0]))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ostend.arrays import Bundle
 from ostend.learning.consensus.model import ConsensusModel
-from ostend.learning.contract import Model, Problem, Round, Verdict, Workers
+from ostend.learning.contract import Model, Problem, Round, Update, Verdict, Workers
 from ostend.learning.plain import PlainNeighbours
 
 
@@ -15,6 +15,12 @@ def fit(problem: Problem, workers: Workers) -> Round:
     from ostend.learning.consensus.candidates import fit_round
 
     return fit_round(problem, workers)
+
+
+def update(problem: Problem) -> Update | None:
+    from ostend.learning.consensus import updating
+
+    return updating.update(problem)
 
 
 def consistency(problem: Problem, model: Model, state: Bundle) -> float:

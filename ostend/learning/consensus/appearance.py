@@ -1,22 +1,16 @@
 """What an image's looks say of its concept. NumPy alone, since search loads it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from ostend.arrays import Floats, Ints
+from ostend.arrays import Floats, Ints, squared_distances
 
 BLOCK_VALUES = 1 << 19  # of a table of rows by anchors or concepts
 BEYOND = 8.0  # log odds lost at twice the reach
 FARTHEST = 3.0  # in widths: a Gaussian's tail says little, so components beyond this count alike
-
-
-def squared_distances(rows: Floats, others: Floats, other_norms: Floats | None = None) -> Floats:
-    distances = (-2 * rows) @ others.T
-    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
-    distances += np.einsum("ij,ij->i", others, others) if other_norms is None else other_norms
-    return np.maximum(distances, 0, out=distances)
 
 
 def blocks(rows: int, columns: int) -> list[slice]:
@@ -25,10 +19,16 @@ def blocks(rows: int, columns: int) -> list[slice]:
     return [slice(at, at + step) for at in range(0, max(rows, 1), step)]
 
 
-def closeness(distances: Floats) -> Floats:
-    """The Cauchy kernel, in place. Its long tail makes the choice of width matter little."""
-    distances += 1
-    return np.reciprocal(distances, out=distances)
+def as_kernel(anchors: Floats) -> Floats:
+    """What `closeness` takes: with two more columns, one product gives the squared distances plus 1."""
+    return np.column_stack([-2 * anchors, np.ones_like(anchors[:, 0]), np.square(anchors).sum(axis=1) + 1])
+
+
+def closeness(points: Floats, kernel: Floats) -> Floats:
+    """(n, a) the Cauchy kernel. Its long tail makes the choice of width matter little."""
+    norms = np.einsum("ij,ij->i", points, points)
+    near = np.column_stack([points, norms, np.ones_like(norms)]) @ kernel.T
+    return np.reciprocal(np.maximum(near, 1, out=near), out=near)
 
 
 def likeliest(logits: Floats, count: int) -> tuple[Ints, Floats]:
@@ -51,9 +51,11 @@ class Projection:
     radius: Floats  # () points lie on a sphere of this radius, unless it is 0
 
     def __call__(self, vectors: Floats) -> Floats:
-        points = (np.asarray(vectors, np.float32) - self.centre) @ self.axes
+        points = np.empty((len(vectors), self.axes.shape[1]), np.float32)
+        for block in blocks(*vectors.shape):
+            np.matmul(np.asarray(vectors[block], np.float32) - self.centre, self.axes, out=points[block])
         if self.radius:
-            points *= self.radius / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
+            points *= self.radius / np.sqrt(np.maximum(np.einsum("ij,ij->i", points, points), 1e-24))[:, None]
         return points
 
 
@@ -67,14 +69,39 @@ class Appearance:
     blend: Floats  # (3,) the weights of `terms`
     offsets: Floats  # (k,)
     reach: Floats  # (k,) the squared distance from its components beyond which a concept is in doubt
+    # With many concepts, only those that contend for an image's district are weighed (truncated EM).
+    districts: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # (r, p) centres
+    contenders: Ints = field(default_factory=lambda: np.empty((0, 0), np.int32))  # (r, t) each row ascending
 
     @cached_property
-    def _norms(self) -> tuple[Floats, Floats]:
-        return np.square(self.anchors).sum(axis=1), np.square(self.means).sum(axis=2).ravel()
+    def _kernel(self) -> Floats:
+        return as_kernel(self.anchors)
+
+    @cached_property
+    def _by_concept(self) -> Floats:
+        return np.ascontiguousarray(self.ballots.T)
+
+    def contests(self, points: Floats) -> Iterator[tuple[Ints, Ints]]:
+        """Every row of `points` once, in blocks, each with the concepts to weigh for it."""
+        groups = [(np.arange(len(points)), np.arange(len(self.offsets)))]
+        if len(self.districts):
+            nearest = squared_distances(points, self.districts).argmin(axis=1)
+            groups = [(np.flatnonzero(nearest == one), self.contenders[one]) for one in np.unique(nearest)]
+        for rows, concepts in groups:
+            yield from ((rows[cut], concepts) for cut in blocks(len(rows), len(self.anchors) + len(concepts)))
+
+    def among(self, concepts: Ints) -> "Appearance":
+        """With only these concepts, which ascend."""
+        if len(concepts) == len(self.offsets):
+            return self
+        ballots, means = self._by_concept[concepts].T, self.means[:, concepts]
+        return Appearance(
+            self.anchors, ballots, means, self.blend, self.offsets[concepts], self.reach[concepts]
+        )
 
     def closeness(self, points: Floats) -> Floats:
         """(n, a)"""
-        return closeness(squared_distances(points, self.anchors, self._norms[0]))
+        return closeness(points, self._kernel)
 
     def vote(self, near: Floats) -> Floats:
         """(n, k) from `closeness`: roughly each concept's share of the labelled images around each point."""
@@ -83,9 +110,7 @@ class Appearance:
     def component_distances(self, points: Floats) -> Floats:
         """(n, layers, k)"""
         layers, concepts, width = self.means.shape
-        return squared_distances(points, self.means.reshape(-1, width), self._norms[1]).reshape(
-            -1, layers, concepts
-        )
+        return squared_distances(points, self.means.reshape(-1, width)).reshape(-1, layers, concepts)
 
     def logits(self, vote: Floats, component_distances: Floats) -> Floats:
         nearest = component_distances.min(axis=1)
@@ -99,4 +124,4 @@ class Appearance:
 def terms(vote: Floats, nearest: Floats) -> tuple[Floats, Floats, Floats]:
     """`nearest` (n, k) is the squared distance to each concept's nearest component."""
     gaussian = np.maximum(nearest.min(axis=1, keepdims=True) - nearest, -FARTHEST)
-    return vote, np.log1p(np.maximum(vote, 0) * 30), gaussian
+    return vote, np.log(np.maximum(vote, 0) * 30 + 1), gaussian

@@ -6,16 +6,17 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, logit
 
-from ostend.arrays import Floats, Ints
-from ostend.learning.consensus.appearance import blocks, likeliest
+from ostend.arrays import Floats, Ints, find_sorted, ranges
+from ostend.learning.consensus.appearance import likeliest
 from ostend.learning.consensus.teaching import Lesson
-from ostend.learning.consensus.trust import estimate_rates, weights_of
-from ostend.learning.consensus.votes import RowsAndQueries, Votes, best_in_each, widened
+from ostend.learning.consensus.trust import estimate_rates, held, weights_of
+from ostend.learning.consensus.votes import RowsAndQueries, Votes, best_in_each, dense
 from ostend.learning.rows import Partition
 from ostend.mixture.parameters import softmax
 
 SHORTLIST = 5
 SWEEPS = 3
+FAR = 1e6  # as a squared distance, and in log odds
 ALSO_SOUGHT = 0.02  # the prior chance that an experience seeks a given concept besides its main one
 
 
@@ -29,42 +30,48 @@ class Shortlist:
 
 def shortlist(rows: RowsAndQueries, votes: Votes, lesson: Lesson, evidence: sp.csr_array) -> Shortlist:
     examples = np.full(len(votes.ids), -1)
-    _, images, taught = np.intersect1d(
-        votes.ids, lesson.examples.ids, assume_unique=True, return_indices=True
-    )
-    examples[images] = taught
-    count = len(lesson.appearance.offsets)
-    tables = widened(evidence, count), votes.ruled_among(count)
-    parts = rows.map(_shortlist_partition, votes.ids, examples, lesson, *tables)
-    return Shortlist(
-        *(np.concatenate(side) for side in zip(*(one for part in parts for one in part), strict=True))
-    )
+    found, images = find_sorted(votes.ids, lesson.examples.ids)
+    examples[images] = np.flatnonzero(found)
+    tables = examples, evidence.astype(np.float32), votes.ruled.astype(np.float32)
+    parts = rows.map_chosen(_shortlist_partition, votes.ids, tables, lesson)
+    return Shortlist(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _shortlist_partition(
-    partition: Partition,
-    ids: Ints,
-    examples: Ints,
-    lesson: Lesson,
-    evidence: sp.csr_array,
-    ruled: sp.csr_array,
-) -> list[tuple[Ints, Floats]]:
-    _, here, images = np.intersect1d(partition.ids, ids, assume_unique=True, return_indices=True)
-    appearance, found = lesson.appearance, []
+    partition: Partition, examples: Ints, evidence: sp.csr_array, ruled: sp.csr_array, lesson: Lesson
+) -> tuple[Ints, Floats]:
+    appearance, points = lesson.appearance, lesson.projection(partition.vectors)
     count = len(appearance.offsets)
-    for block in blocks(len(here), len(appearance.anchors) + count):
-        some = images[block]
-        prior = appearance.logits(
-            *lesson.left_out(lesson.projection(partition.vectors[here[block]]), examples[some])
+    shortlists = np.full((len(points), min(SHORTLIST, count) + 1), count, np.int32)
+    logits = np.empty(shortlists.shape, np.float32)
+    for rows, contenders in appearance.contests(points):
+        standing = np.zeros(count, np.int8)
+        standing[_favoured(evidence, rows)] = standing[_favoured(ruled, rows)] = 1
+        standing[contenders] = 2
+        concepts = np.flatnonzero(standing)
+        heard, settled, among = (
+            dense(evidence, rows, concepts),
+            dense(ruled, rows, concepts),
+            appearance.among(concepts),
         )
-        prior += ruled[some].astype(np.float32).toarray()
-        posterior = prior + evidence[some].astype(np.float32).toarray()
-        concepts = likeliest(posterior, SHORTLIST)[0]
-        top = np.maximum(posterior.max(axis=1, keepdims=True), 0)
-        rest = top + np.log(np.exp(posterior - top).sum(axis=1, keepdims=True) + np.exp(-top))
-        logits = np.hstack([np.take_along_axis(prior, concepts, 1), rest])
-        found.append((np.column_stack([concepts, np.full(len(some), count, np.int32)]), logits))
-    return found
+        vote, distances = lesson.left_out(points[rows], examples[rows], concepts, among)
+        # A concept from afar contends only for the images that speak for it, whatever shares their block.
+        afar = np.flatnonzero(standing[concepts] == 1)
+        idle = np.where((heard[:, afar] > 0) | (settled[:, afar] > 0), 0, np.float32(FAR))
+        distances[:, :, afar] += idle[:, None]
+        prior = among.logits(vote, distances) + settled
+        prior[:, afar] -= idle
+        posterior = prior + heard
+        best = likeliest(posterior, SHORTLIST)[0]
+        top = np.maximum(posterior.max(axis=1), 0)
+        shortlists[rows, :-1], logits[rows, :-1] = concepts[best], np.take_along_axis(prior, best, 1)
+        logits[rows, -1] = top + np.log(np.exp(posterior - top[:, None]).sum(axis=1) + np.exp(-top))
+    return shortlists, logits
+
+
+def _favoured(table: sp.csr_array, rows: Ints) -> Ints:
+    entries = ranges(table.indptr[rows], table.indptr[rows + 1])
+    return table.indices[entries[table.data[entries] > 0]]
 
 
 @dataclass(frozen=True)
@@ -87,10 +94,12 @@ class Beliefs:
         )
 
 
-def infer(votes: Votes, listed: Shortlist, sought_before: sp.csr_array, weights: Floats) -> Beliefs:
+def infer(
+    votes: Votes, listed: Shortlist, sought_before: sp.csr_array, weights: Floats, settled: Floats | None
+) -> Beliefs:
     """Belief propagation: an experience is judged against what its images would be without its own votes.
 
-    Concepts numbered past those of `sought_before` (e, k) are not sought.
+    Concepts numbered past those of `sought_before` (e, k) are not sought. `settled` is as for `held`.
     """
     experiences, count = sought_before.shape
     keys = votes.owners[:, None] * (count + 1) + np.minimum(listed.concepts[votes.images], count)
@@ -136,7 +145,7 @@ def infer(votes: Votes, listed: Shortlist, sought_before: sp.csr_array, weights:
         without /= (np.maximum(1 - with_vote.sum(axis=1), 0) + without.sum(axis=1))[:, None]
         to_votes = (without + (1 - without) * expit(besides[pairs] - further + prior)) * known[pairs]
         inside = np.einsum("ij,ij->i", others, to_votes)
-        rates = estimate_rates(votes, inside, weights)
+        rates = held(estimate_rates(votes, inside, weights), settled)
         weights = weights_of(rates)
 
     messages = np.log1p(to_votes * np.expm1(votes.weighed(weights).astype(np.float32))[:, None])

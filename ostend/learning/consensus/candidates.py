@@ -1,6 +1,6 @@
 """The candidates of a round, and the refit of its winner to the whole log. Each job runs on a worker."""
 
-import zlib
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,14 +10,16 @@ from ostend.arrays import Bundle
 from ostend.errors import OstendError
 from ostend.learning.consensus.finishing import finish, resume
 from ostend.learning.consensus.fitting import Fit, Ground, Settings, advance, start
+from ostend.learning.consensus.history import RETEACH, change, demands, extent, lost_examples, warm_model
 from ostend.learning.consensus.holdout import MARGIN, Exam, training_log
 from ostend.learning.consensus.model import ConsensusModel, Ranking, arrays_of, from_arrays
 from ostend.learning.consensus.restructuring import misfits
 from ostend.learning.consensus.survey import Survey, survey
 from ostend.learning.consensus.teaching import Shape
 from ostend.learning.contract import Model, Problem, Round, Workers
-from ostend.learning.marks import Marks
+from ostend.learning.marks import Around, Marks
 from ostend.learning.plain import PlainNeighbours
+from ostend.learning.ranking_score import surrounded
 
 PLAIN, USUAL = "plain", "usual"
 VARIANTS = {
@@ -26,18 +28,22 @@ VARIANTS = {
     "soft": Settings(Shape(shrinkage=0.7, dimensions=128), merge_evidence=8.0),
 }
 RANKINGS = (Ranking(0.02, 0.5), Ranking(0.1, 1.2), Ranking(0.3, 4.0))  # ever more like plain neighbours
+BY_DISTANCE = Ranking(0.0, 1.0, by_concepts=False)
+FEWEST_FOR_DISTANCE = 100  # held-out experiences: fewer often hide what concepts gain
 MATURE = 6  # experiences a concept
 MOST_COUNTS = 4
-# Shares of the images and experiences that may change before appearance is taught again, and before
-# everything is fitted anew. Both cost a fixed share of the work on a growing collection.
-RETEACH, RESTART = 0.05, 0.4
 
 
 def fit_round(problem: Problem, workers: Workers) -> Round:
     _check(problem)
     previous, live = problem.previous, warm_model(problem)
-    earlier = from_arrays(Survey, previous.state.arrays) if previous else None
-    [surveyed] = workers(_survey, problem, [earlier])
+    earlier = previous.state.arrays if previous else {}
+    parts = [
+        (_survey, from_arrays(Survey, earlier) if previous else None),
+        (_around, from_arrays(Around, earlier)),
+    ]
+    surveyed, around = workers(_part, replace(problem, previous=None, live=None), parts)
+    problem = replace(problem, marks=replace(problem.marks, around=around))
     training = replace(problem, marks=training_log(problem.marks), previous=None, live=None)
     held_out = problem.marks.select(~np.isin(problem.marks.ids, training.marks.ids))
     name = live.facts["fit"]["name"] if live else ""
@@ -46,12 +52,17 @@ def fit_round(problem: Problem, workers: Workers) -> Round:
     else:
         [opening] = workers(_open, training, [surveyed])
         names = list(VARIANTS) if Exam.is_possible(held_out) else [USUAL]
-        counts = sorted(problem.components or (), key=lambda count: abs(count - opening.concept_count))
+        counts = sorted(
+            problem.components or (), key=lambda count: abs(count - len(opening.lesson.appearance.offsets))
+        )
         asked = [(USUAL, count) for count in counts[:MOST_COUNTS]]
         items = asked if asked else [(name, None) for name in names]
         models = workers(_vary, training, items, surveyed, opening, held_out)
     candidates: dict[str, Model] = {model.facts["fit"]["name"]: model for model in models}
-    state = Bundle(arrays_of(surveyed) | {"trained": training.marks.ids}, {"users": models[0].facts["users"]})
+    state = Bundle(
+        arrays_of(surveyed) | arrays_of(around) | {"trained": training.marks.ids},
+        {"users": models[0].facts["users"]},
+    )
     return Round({**candidates, PLAIN: PlainNeighbours()}, state)
 
 
@@ -69,23 +80,8 @@ def refit(
         # Pooled anew, or a concept that only held-out experiences sought could be lost in its neighbour.
         fit = advance(ground, _opening(ground, usual), usual) if len(problem.marks) else start(ground, usual)
         fit = advance(ground, fit, final)
-        history = history | {"started": _extent(problem), "taught": _extent(problem)}
+        history = history | {"started": extent(problem), "taught": extent(problem)}
     return finish(ground, fit, history["count"], winner.ranking, history)
-
-
-def warm_model(problem: Problem) -> ConsensusModel | None:
-    """The live model, if little enough has changed to go on from it."""
-    model = problem.live.model if problem.live else None
-    if not isinstance(model, ConsensusModel) or not honours(model, problem) or problem.components:
-        return None
-    return model if _change(model.facts["fit"]["started"], problem) <= RESTART else None
-
-
-def honours(model: Model, problem: Problem) -> bool:
-    """Whether it was fitted under today's rulings and asked counts."""
-    if isinstance(model, ConsensusModel):
-        return bool(model.facts["fit"]["demands"] == _demands(problem))
-    return not problem.rulings and not problem.components
 
 
 def _check(problem: Problem) -> None:
@@ -102,10 +98,18 @@ def _survey(problem: Problem, earlier: Survey | None) -> Survey:
     return survey(problem.rows, problem.seed, earlier)
 
 
-def _open(problem: Problem, surveyed: Survey) -> ConsensusModel:
+def _around(problem: Problem, earlier: Around) -> Around:
+    return surrounded(problem.marks, problem.rows, earlier).around
+
+
+def _part(problem: Problem, item: tuple[Callable[[Problem, Any], Any], Any]) -> Any:
+    job, earlier = item
+    return job(problem, earlier)
+
+
+def _open(problem: Problem, surveyed: Survey) -> Fit:
     """The first iterations, which all candidates share."""
-    ground = Ground.of(problem, surveyed)
-    return finish(ground, _opening(ground, VARIANTS[USUAL]), None, None, {})
+    return _opening(Ground.of(problem, surveyed), VARIANTS[USUAL])
 
 
 def _opening(ground: Ground, settings: Settings) -> Fit:
@@ -114,7 +118,7 @@ def _opening(ground: Ground, settings: Settings) -> Fit:
 
 
 def _vary(
-    problem: Problem, item: tuple[str, int | None], surveyed: Survey, opening: ConsensusModel, held_out: Marks
+    problem: Problem, item: tuple[str, int | None], surveyed: Survey, opening: Fit, held_out: Marks
 ) -> ConsensusModel:
     (variant, count), ground = item, Ground.of(problem, surveyed)
     settings = replace(VARIANTS[variant], least_concepts=count or 1)
@@ -122,12 +126,12 @@ def _vary(
         "name": f"{count} concepts" if count else variant,
         "settings": asdict(settings),
         "count": count,
-        "demands": _demands(problem),
-        "started": _extent(problem),
-        "taught": _extent(problem),
+        "demands": demands(problem),
+        "started": extent(problem),
+        "taught": extent(problem),
         "warm": False,
     }
-    return _ranked(ground, advance(ground, resume(ground, opening), settings), history, held_out)
+    return _ranked(ground, advance(ground, opening, settings), history, held_out)
 
 
 def _refresh(problem: Problem, last: ConsensusModel, surveyed: Survey) -> ConsensusModel:
@@ -140,15 +144,14 @@ def _catch_up(ground: Ground, model: ConsensusModel, steps: list[Settings]) -> t
     """One E-step takes in a few new marks. Appearance is taught again once there is more for it to learn."""
     problem, fit, history = ground.problem, resume(ground, model), model.facts["fit"] | {"warm": True}
     unexplained = problem.marks.revisions[misfits(ground.votes, fit.beliefs, fit.weights)]
-    examples = fit.lesson.examples.ids
     if (
-        _change(history["taught"], problem) > RETEACH
+        change(history["taught"], problem) > RETEACH
         or (unexplained > history["taught"]["revision"]).any()
-        or not np.isin(examples[examples >= 0], problem.rows.ids).all()
+        or lost_examples(model, problem)
     ):
         for settings in steps:
             fit = advance(ground, fit, settings)
-        history["taught"] = _extent(problem)
+        history["taught"] = extent(problem)
     return fit, history
 
 
@@ -157,6 +160,9 @@ def _ranked(ground: Ground, fit: Fit, history: dict[str, Any], held_out: Marks) 
     model = finish(ground, fit, history["count"], RANKINGS[0], history)
     exam = Exam.of(held_out, ground.problem.rows, model.facts["users"])
     described = exam.trials.describe(model)
+    by_distance = replace(model, ranking=BY_DISTANCE)
+    if exam.concepts_mislead(described):
+        return by_distance
     options = [replace(model, ranking=ranking) for ranking in RANKINGS]
     scores = [exam.trials.scores(option, described) for option in options]
     # Marks lie on what was shown, so they are a poor guide to these weights: only a clear lead moves them.
@@ -164,34 +170,13 @@ def _ranked(ground: Ground, fit: Fit, history: dict[str, Any], held_out: Marks) 
     usual = 0 if maturity >= MATURE else 1 if maturity >= MATURE / 2 else 2
     leads = [exam.lead(one, scores[usual]) for one in scores]
     best = int(np.argmax([lead.mean if lead.errors > MARGIN else 0 for lead in leads]))
-    return options[best if leads[best].errors > MARGIN else usual]
+    best = best if leads[best].errors > MARGIN else usual
+    if len(held_out) >= FEWEST_FOR_DISTANCE and exam.mean(exam.trials.scores(by_distance)) > exam.mean(
+        scores[best]
+    ):
+        return by_distance
+    return options[best]
 
 
 def _settings(history: dict[str, Any]) -> Settings:
     return Settings(**history["settings"] | {"shape": Shape(**history["settings"]["shape"])})
-
-
-def _demands(problem: Problem) -> int:
-    sides = [side for one in problem.rulings for side in (one.members, one.examples, one.excluded)]
-    numbers = np.concatenate([np.r_[len(side), side] for side in [problem.components or (), *sides]])
-    return zlib.crc32(numbers.astype(np.int64).tobytes())
-
-
-def _extent(problem: Problem) -> dict[str, int]:
-    marks, ids = problem.marks, problem.rows.ids
-    revision = int(marks.revisions.max(initial=0))
-    return {"experiences": len(marks), "revision": revision, "images": len(ids), "last_image": int(ids[-1])}
-
-
-def _change(then: dict[str, int], problem: Problem) -> float:
-    """The share of the experiences, or of the images, that are new, changed or gone since then."""
-    marks, ids = problem.marks, problem.rows.ids
-    old_experiences, old_images = (
-        np.sum(marks.revisions <= then["revision"]),
-        np.sum(ids <= then["last_image"]),
-    )
-    return max(
-        (len(marks) - old_experiences + abs(then["experiences"] - old_experiences))
-        / max(then["experiences"], 1),
-        (len(ids) - old_images + abs(then["images"] - old_images)) / then["images"],
-    )

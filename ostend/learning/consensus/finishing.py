@@ -1,14 +1,15 @@
 """From a fit to a model, and from a model back to a fit that can go on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from ostend.arrays import Ints
 from ostend.learning.consensus.counts import join_down_to, join_to_rulings
 from ostend.learning.consensus.fitting import Fit, Ground, expect
-from ostend.learning.consensus.model import KEPT, ConsensusModel, Known, Outlook, Ranking, remoteness
+from ostend.learning.consensus.model import KEPT, ConsensusModel, Known, Outlook, Ranking, by_looks
 from ostend.learning.consensus.teaching import Examples, Lesson
 from ostend.learning.consensus.votes import RIGHT, WRONG, indicator, widened
 
@@ -21,22 +22,22 @@ def finish(
     votes, lesson, marks = ground.votes, fit.lesson, ground.problem.marks
     examples, appearance = lesson.examples, lesson.appearance
     count = len(appearance.offsets)
-    evidence = votes.evidence(fit.weights, indicator(fit.beliefs.main, count))
+    evidence = main_evidence(ground, fit)
     joined = join_to_rulings(evidence, votes.ruled)
     if most_concepts:
         sizes = _sizes(fit)
         joined = join_down_to(most_concepts, joined, sizes, appearance.means.mean(axis=0), votes.ruling_count)
     sample = ground.survey.ids[:: 1 + len(ground.survey.ids) // CALIBRATION_IMAGES]
-    points = lesson.projection(ground.rows.take(sample))
-    low, middle, high = np.quantile(
-        remoteness(appearance.closeness(points), appearance.component_distances(points)), [0.16, 0.5, 0.84]
-    )
+    remote = by_looks(appearance, lesson.projection(ground.rows.take(sample)))[2]
+    low, middle, high = np.quantile(remote, [0.16, 0.5, 0.84])
     spread = np.array([middle, max((high - low) / 2, 0.2)], np.float32)
-    sought, targets = fit.sought.tocoo(), examples.targets.tocoo()
-    memory = {
-        "experiences": marks.ids[sought.row],
-        "sought_concepts": sought.col,
-        "sought": sought.data,
+    outlook = Outlook(np.unique(joined, return_inverse=True)[1].astype(np.int32), spread)
+    known, users, targets = (
+        known_images(ground, fit, evidence, outlook),
+        user_facts(ground, fit),
+        examples.targets.tocoo(),
+    )
+    memory = sought_memory(marks.ids, fit.sought) | {
         "example_ids": examples.ids,
         "example_weights": examples.weights,
         "example_concepts": examples.concepts,
@@ -44,16 +45,34 @@ def finish(
         "targets": targets.data,
         "leverage": lesson.leverage,
         "stretch": lesson.stretch,
+        "digests": votes.digests(marks.ids)[np.searchsorted(votes.ids, known.ids)],
+        "rates": fit.beliefs.rates[by_name(marks.user_names, users)],
     }
     facts = {
         "experiences": len(marks),
         "unexplored": count - fit.sought.shape[1],
-        "users": _users(ground, fit),
+        "users": users,
         "fit": {**history, "sought": fit.sought.shape[1]},
     }
-    outlook = Outlook(np.unique(joined, return_inverse=True)[1].astype(np.int32), spread)
-    known = _known(ground, fit, evidence + votes.ruled_among(count), outlook)
-    return ConsensusModel(lesson.projection, appearance, known, outlook, ranking, facts, memory)
+    return ConsensusModel(
+        lesson.projection, lesson.metric, appearance, known, outlook, ranking, facts, memory
+    )
+
+
+def sought_memory(experiences: Ints, sought: sp.csr_array) -> dict[str, Any]:
+    entries = sought.tocoo()
+    return {"experiences": experiences[entries.row], "sought_concepts": entries.col, "sought": entries.data}
+
+
+def by_name(names: Sequence[str], users: Iterable[str]) -> Ints:
+    """The numbers of `users`, in the order in which a model's memory has their rates."""
+    numbers = {name: number for number, name in enumerate(names)}
+    return np.array([numbers.get(name, -1) for name in sorted(users)], int)
+
+
+def main_evidence(ground: Ground, fit: Fit) -> sp.csr_array:
+    """(n, k) by the concept that each experience sought above all."""
+    return ground.votes.evidence(fit.weights, indicator(fit.beliefs.main, len(fit.lesson.appearance.offsets)))
 
 
 def _sizes(fit: Fit) -> np.ndarray:
@@ -67,15 +86,18 @@ def resume(ground: Ground, model: ConsensusModel) -> Fit:
     shape = len(memory["example_ids"]), len(model.appearance.offsets)
     targets = sp.csr_array((memory["targets"], tuple(memory["target_places"])), shape)
     examples = Examples(memory["example_ids"], targets, memory["example_weights"], memory["example_concepts"])
-    lesson = Lesson(model.projection, model.appearance, examples, memory["leverage"], memory["stretch"])
+    lesson = Lesson(
+        model.projection, model.metric, model.appearance, examples, memory["leverage"], memory["stretch"]
+    )
     still = np.isin(memory["experiences"], experiences)
     places = np.searchsorted(experiences, memory["experiences"][still]), memory["sought_concepts"][still]
     sought = sp.csr_array((memory["sought"][still], places), (len(experiences), model.facts["fit"]["sought"]))
     return expect(ground, lesson, sought, ground.first_weights())
 
 
-def _known(ground: Ground, fit: Fit, evidence: sp.csr_array, outlook: Outlook) -> Known:
+def known_images(ground: Ground, fit: Fit, evidence: sp.csr_array, outlook: Outlook) -> Known:
     votes = ground.votes
+    evidence = evidence + votes.ruled_among(evidence.shape[1])
     spoken_of = np.diff(votes.ruled.indptr) > 0
     spoken_of[votes.images] = True
     rows = np.flatnonzero(spoken_of & (votes.ids >= 0))
@@ -96,7 +118,7 @@ def _at(table: sp.csr_array, columns: np.ndarray) -> np.ndarray:
     return table[np.arange(len(columns)).repeat(columns.shape[1]), columns.ravel()].reshape(columns.shape)
 
 
-def _users(ground: Ground, fit: Fit) -> dict[str, dict[str, float]]:
+def user_facts(ground: Ground, fit: Fit) -> dict[str, dict[str, float]]:
     marks, rates, weights = ground.problem.marks, fit.beliefs.rates, fit.weights
     experiences = np.bincount(marks.users, minlength=len(marks.user_names))
     return {

@@ -12,7 +12,7 @@ from ostend.learning.consensus.counts import split_labels
 from ostend.learning.consensus.restructuring import divide, found, merges, misfits
 from ostend.learning.consensus.survey import Survey
 from ostend.learning.consensus.teaching import Examples, Lesson, Shape, teach
-from ostend.learning.consensus.trust import first_weights, weights_of
+from ostend.learning.consensus.trust import first_weights, held, weights_of
 from ostend.learning.consensus.votes import RowsAndQueries, Votes, indicator, widened
 from ostend.learning.contract import Problem
 
@@ -35,6 +35,7 @@ class Ground:
     survey: Survey
     rows: RowsAndQueries
     votes: Votes
+    settled: Floats | None = None  # users' rates that this log is too small a part to judge
 
     @classmethod
     def of(cls, problem: Problem, survey: Survey) -> "Ground":
@@ -52,7 +53,8 @@ class Ground:
         return self.survey.reached_by(self.problem.rows, ruled_in)
 
     def first_weights(self) -> Floats:
-        return first_weights(self.votes, np.random.default_rng(self.problem.seed))
+        weights = first_weights(self.votes, np.random.default_rng(self.problem.seed))
+        return weights if self.settled is None else held(weights, weights_of(self.settled))
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def advance(ground: Ground, fit: Fit, settings: Settings) -> Fit:
 
 def expect(ground: Ground, lesson: Lesson, sought: sp.csr_array, weights: Floats) -> Fit:
     listed = shortlist(ground.rows, ground.votes, lesson, ground.votes.evidence(weights, sought))
-    beliefs = infer(ground.votes, listed, sought, weights)
+    beliefs = infer(ground.votes, listed, sought, weights, ground.settled)
     return Fit(lesson, listed, beliefs, beliefs.sought_table(sought.shape[1]))
 
 

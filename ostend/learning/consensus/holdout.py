@@ -7,14 +7,17 @@ import numpy as np
 from scipy.special import ndtri, stdtr
 
 from ostend.arrays import Floats
+from ostend.learning.contract import Description
 from ostend.learning.marks import Marks
 from ostend.learning.ranking_score import Trials
 from ostend.learning.rows import Rows
 
 YOUNG_LOG = 600  # every third experience is held out up to here, and every tenth after it
-MOST_SCORED = 1000
+MOST_SCORED = 2000
 FEWEST_SCORED = 6
 MARGIN = 1.645  # standard errors: one-sided, 95%
+FEWEST_TO_COMPARE = 20  # experiences
+NEARLY = 0.75
 FULL_TRUST = 2.0  # the weight of a user who errs about once in ten marks
 
 
@@ -54,6 +57,20 @@ class Exam:
         trusted = np.array([trust.get(name, usual) for name in marks.user_names])[marks.users]
         trials = Trials.of(marks, rows)
         return cls(trials, trusted * np.sqrt(trials.sizes()))
+
+    def concepts_mislead(self, described: Description) -> bool:
+        """Whether a shown image is clearly right nearly as often outside the query's concept as inside it.
+
+        So it is where images lie so densely that near ones are alike whatever their concepts. The ranking
+        score cannot tell: the far images that concepts would put in their place have no marks.
+        """
+        counts = self.trials.by_concepts(described) * self.weights[:, None, None]
+        shown, right = counts.sum(axis=2), counts[:, :, 1]
+        if (np.count_nonzero(shown, axis=0) < FEWEST_TO_COMPARE).any():
+            return False
+        rates = right.sum(axis=0) / shown.sum(axis=0)
+        errors = np.sqrt(np.square(right - rates * shown).sum(axis=0)) / shown.sum(axis=0)
+        return bool(rates[0] - NEARLY * rates[1] > MARGIN * np.hypot(errors[0], NEARLY * errors[1]))
 
     def mean(self, scores: Floats) -> float:
         weights = self.weights * ~np.isnan(scores)

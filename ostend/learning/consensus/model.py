@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ostend.arrays import Bundle, Floats, Ints, find_sorted
-from ostend.learning.consensus.appearance import Appearance, Projection, blocks, likeliest
+from ostend.learning.consensus.appearance import Appearance, Projection, likeliest
 from ostend.learning.contract import NO_CONCEPT, Description
 from ostend.mixture.parameters import softmax
 
@@ -24,6 +24,10 @@ class Ranking:
 
     floor: float
     weight: float
+    by_concepts: bool = True  # if not, it is the distance alone, in the model's `metric`
+
+    def summary(self) -> dict[str, float] | str:
+        return {"floor": self.floor, "weight": self.weight} if self.by_concepts else "learned distance"
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,7 @@ class Outlook:
 @dataclass(frozen=True)
 class ConsensusModel:
     projection: Projection
+    metric: Projection
     appearance: Appearance
     known: Known
     outlook: Outlook
@@ -58,19 +63,16 @@ class ConsensusModel:
     def concept_count(self) -> int:
         return int(self.outlook.joined.max()) + 1
 
-    def describe(self, vectors: Floats, ids: Ints | None = None) -> Description:
-        cuts = blocks(len(vectors), len(self.appearance.anchors) + len(self.appearance.offsets))
-        parts = [self._describe(vectors[cut], None if ids is None else ids[cut]) for cut in cuts]
-        return parts[0] if len(parts) == 1 else Description.join(parts)
+    def points(self, vectors: Floats) -> Floats:
+        if self.ranking is None:
+            return np.asarray(vectors, np.float32)
+        return self.projection(vectors) if self.ranking.by_concepts else self.metric(vectors)
 
-    def _describe(self, vectors: Floats, ids: Ints | None) -> Description:
-        points, appearance = self.projection(vectors), self.appearance
-        near, distances = appearance.closeness(points), appearance.component_distances(points)
-        logits = appearance.logits(appearance.vote(near), distances)
-        shares = softmax(np.column_stack([logits, np.zeros(len(points), np.float32)]))
-        concepts, memberships = likeliest(shares[:, :-1], KEPT)
+    def describe(self, vectors: Floats, ids: Ints | None = None) -> Description:
+        points = self.projection(vectors)
+        concepts, memberships, remote = by_looks(self.appearance, points)
         typical, deviation = self.outlook.remoteness
-        strange = (remoteness(near, distances) - typical) / deviation
+        strange = (remote - typical) / deviation
         if ids is not None and len(self.known.ids):
             rows, places = find_sorted(self.known.ids, ids)
             concepts[rows], memberships[rows] = self.known.concepts[places], self.known.memberships[places]
@@ -82,17 +84,17 @@ class ConsensusModel:
         outlierness = (strange + DOUBT * (1 - np.maximum(memberships[:, 0], unexplored))) / FLAGGED
         faint = memberships < NEGLIGIBLE
         concepts[faint], memberships[faint] = NO_CONCEPT, 0
-        points = points if self.ranking else np.asarray(vectors, np.float32)
+        points = points if self.ranking and self.ranking.by_concepts else self.points(vectors)
         return Description(points, concepts, memberships, outlierness.astype(np.float32))
 
     def score(self, shared: Floats, squared_distance: Floats) -> Floats:
-        if self.ranking is None:
+        if self.ranking is None or not self.ranking.by_concepts:
             return -squared_distance
         return np.log(shared + self.ranking.floor) - self.ranking.weight * squared_distance
 
     def summary(self) -> dict[str, Any]:
         return {
-            "ranking": asdict(self.ranking) if self.ranking else "distance",
+            "ranking": self.ranking.summary() if self.ranking else "distance",
             "concepts": self.concept_count,
             "components": len(
                 np.unique(self.appearance.means.reshape(-1, self.projection.axes.shape[1]), axis=0)
@@ -105,6 +107,7 @@ class ConsensusModel:
         arrays = {f"memory_{name}": array for name, array in self.memory.items()}
         for part in (self.projection, self.appearance, self.known, self.outlook):
             arrays |= arrays_of(part)
+        arrays |= arrays_of(self.metric, "metric")
         ranking = asdict(self.ranking) if self.ranking else None
         return Bundle(arrays, {"kind": "consensus", "ranking": ranking, "facts": dict(self.facts)})
 
@@ -113,6 +116,7 @@ class ConsensusModel:
         arrays, ranking = bundle.arrays, bundle.facts["ranking"]
         return cls(
             from_arrays(Projection, arrays),
+            from_arrays(Projection, arrays, "metric" if "metric_axes" in arrays else ""),  # format 1 has none
             from_arrays(Appearance, arrays),
             from_arrays(Known, arrays),
             from_arrays(Outlook, arrays),
@@ -122,7 +126,21 @@ class ConsensusModel:
         )
 
 
-def remoteness(near: Floats, component_distances: Floats) -> Floats:
+def by_looks(appearance: Appearance, points: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each point's likeliest concepts, its memberships in them, and its remoteness."""
+    concepts = np.empty((len(points), min(KEPT, len(appearance.offsets))), np.int32)
+    memberships, remote = np.empty(concepts.shape, np.float32), np.empty(len(points), np.float32)
+    for rows, contenders in appearance.contests(points):
+        among, near = appearance.among(contenders), appearance.closeness(points[rows])
+        distances = among.component_distances(points[rows])
+        logits = among.logits(among.vote(near), distances)
+        shares = softmax(np.column_stack([logits, np.zeros(len(rows), np.float32)]))
+        best, memberships[rows] = likeliest(shares[:, :-1], KEPT)
+        concepts[rows], remote[rows] = contenders[best], _remoteness(near, distances)
+    return concepts, memberships, remote
+
+
+def _remoteness(near: Floats, component_distances: Floats) -> Floats:
     """(n,) the log distance to the nearest anchors plus that to the nearest component. Spoils `near`."""
     distances = 1 / likeliest(near, 4)[1] - 1
     if distances.shape[1] > 1:
@@ -139,10 +157,13 @@ def _summed(concepts: Ints, memberships: Floats) -> tuple[Ints, Floats]:
     return np.take_along_axis(concepts, order, 1), np.take_along_axis(sums, order, 1)
 
 
-def arrays_of(part: Any) -> dict[str, Any]:
-    """The fields of a dataclass of arrays, named after its class."""
-    return {f"{type(part).__name__.lower()}_{one.name}": getattr(part, one.name) for one in fields(part)}
+def arrays_of(part: Any, name: str = "") -> dict[str, Any]:
+    """The fields of a dataclass of arrays, named after its class unless it is given a name."""
+    name = name or type(part).__name__.lower()
+    return {f"{name}_{one.name}": getattr(part, one.name) for one in fields(part)}
 
 
-def from_arrays(kind: type[T], arrays: Mapping[str, Any]) -> T:
-    return kind(*(arrays[f"{kind.__name__.lower()}_{one.name}"] for one in fields(kind)))  # type: ignore[arg-type]
+def from_arrays(kind: type[T], arrays: Mapping[str, Any], name: str = "") -> T:
+    """A field that an earlier format lacks keeps its default."""
+    prefix = f"{name or kind.__name__.lower()}_"
+    return kind(**{key.removeprefix(prefix): one for key, one in arrays.items() if key.startswith(prefix)})

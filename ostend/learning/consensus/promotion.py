@@ -6,11 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ostend.arrays import Bundle
-from ostend.learning.consensus.candidates import PLAIN, USUAL, honours, refit, warm_model
+from ostend.learning.consensus.candidates import PLAIN, USUAL, refit
+from ostend.learning.consensus.history import honours, warm_model
 from ostend.learning.consensus.holdout import MARGIN, Exam, Lead
-from ostend.learning.consensus.model import ConsensusModel
+from ostend.learning.consensus.model import ConsensusModel, from_arrays
 from ostend.learning.contract import Model, Problem, Round, Verdict, Workers
+from ostend.learning.marks import Around
 from ostend.learning.plain import PlainNeighbours
+from ostend.learning.ranking_score import surrounded
 
 TIE = 0.003  # of consistency: closer than this, the usual settings win
 # Held-out experiences, and the standard errors of lead that they must show. A fit to a young log is often
@@ -22,7 +25,11 @@ def unseen_exam(problem: Problem, state: Bundle, after: int = -1) -> Exam:
     """On the experiences that the round was not fitted to, and that changed after this revision."""
     marks = problem.marks
     unseen = marks.select(~np.isin(marks.ids, state.arrays["trained"]) & (marks.revisions > after))
-    return Exam.of(unseen, problem.rows, state.facts["users"])
+    return Exam.of(
+        surrounded(unseen, problem.rows, from_arrays(Around, state.arrays)),
+        problem.rows,
+        state.facts["users"],
+    )
 
 
 def choose(
@@ -30,7 +37,8 @@ def choose(
 ) -> Verdict:
     learned = {name: model for name, model in fitted.candidates.items() if isinstance(model, ConsensusModel)}
     name = max(learned, key=lambda name: np.nan_to_num(scores.get(name, np.nan)) + TIE * (name == USUAL))
-    live, bare = problem.live, replace(problem, previous=None, live=None)
+    marks = replace(problem.marks, around=from_arrays(Around, fitted.state.arrays))
+    live, bare = problem.live, replace(problem, marks=marks, previous=None, live=None)
     rivals: list[tuple[Model, int]] = [(PlainNeighbours(), -1)]
     if live and not named and honours(live.model, problem):
         rivals.append((live.model, live.seen))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ostend.arrays import Bools, Floats, Ints
-from ostend.learning.plain import nearest
+from ostend.learning.neighbours import nearest
 from ostend.learning.rows import Rows, sample_ids
 from ostend.mixture.kernel import accumulate_top
 

@@ -5,18 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
+from scipy.linalg.blas import strmm
 from scipy.optimize import minimize
 
-from ostend.arrays import Floats, Ints
-from ostend.learning.consensus.appearance import (
-    Appearance,
-    Projection,
-    blocks,
-    closeness,
-    squared_distances,
-    terms,
-)
-from ostend.learning.consensus.votes import best_in_each
+from ostend.arrays import Floats, Ints, find_sorted, squared_distances
+from ostend.learning.consensus import districts
+from ostend.learning.consensus.appearance import Appearance, Projection, as_kernel, blocks, closeness, terms
+from ostend.learning.consensus.votes import best_in_each, dense
 from ostend.mixture.kernel import accumulate_top
 from ostend.mixture.parameters import Form, softmax
 from ostend.mixture.statistics import Statistics, spread
@@ -38,6 +33,10 @@ class Shape:
     shrinkage: float = 0.3
     dimensions: int = 96
     anchors: int = 512
+
+
+# For ranking by distance alone. Which near image is nearest is told by the directions of least variance too.
+METRIC = Shape(shrinkage=0.1, dimensions=512)
 
 
 @dataclass(frozen=True)
@@ -79,29 +78,32 @@ class Lesson:
     """
 
     projection: Projection
+    metric: Projection
     appearance: Appearance
     examples: Examples
     leverage: Floats  # (n,) each example's part in its own vote
     stretch: Floats  # (n, layers) how much farther, squared, its concept's components would lie without it
 
-    def left_out(self, points: Floats, examples: Ints) -> tuple[Floats, Floats]:
-        """The vote and the component distances. `examples` gives each point's row, or -1 for a stranger."""
-        vote, distances = (
-            self.appearance.vote(self.appearance.closeness(points)),
-            self.appearance.component_distances(points),
-        )
+    def left_out(
+        self, points: Floats, examples: Ints, concepts: Ints, among: Appearance
+    ) -> tuple[Floats, Floats]:
+        """The vote and the component distances of `concepts`, which ascend, and whose appearance is `among`.
+
+        `examples` gives each point's row, or -1 for a stranger.
+        """
+        vote, distances = among.vote(self.appearance.closeness(points)), among.component_distances(points)
         rows = np.flatnonzero(examples >= 0)
         own, leverage = examples[rows], self.leverage[examples[rows], None]
-        vote[rows] = (vote[rows] - leverage * self.examples.targets[own].toarray()) / (1 - leverage)
-        concepts = self.examples.concepts[own]
-        distances[rows, :, concepts] = (distances[rows, :, concepts] + 1e-3) * self.stretch[own]
+        vote[rows] = (vote[rows] - leverage * dense(self.examples.targets, own, concepts)) / (1 - leverage)
+        listed, columns = find_sorted(concepts, self.examples.concepts[own])
+        rows, own = rows[listed], own[listed]
+        distances[rows, :, columns] = (distances[rows, :, columns] + 1e-3) * self.stretch[own]
         return vote, distances
 
 
-def _fit_projection(examples: Examples, vectors: Floats, shape: Shape, spherical: bool) -> Projection:
+def _fit_projection(statistics: Statistics, vectors: Floats, shape: Shape, spherical: bool) -> Projection:
     """Whiten by the shrunk within-concept covariance, and keep the directions of greatest total variance."""
-    statistics, width = examples.statistics(vectors), vectors.shape[1]
-    size = statistics.counts.sum()
+    size, width = statistics.counts.sum(), vectors.shape[1]
     centre = statistics.counts @ statistics.means / size
     between = spread(statistics.counts, statistics.means - centre, "tied")
     # Few examples cannot pin a covariance down, whatever the setting.
@@ -130,7 +132,8 @@ def teach(
     examples: Examples, vectors: Floats, evidence: sp.csr_array, shape: Shape, spherical: bool
 ) -> Lesson:
     """`evidence` (n, k) is what the votes say of each example: the blend is the one that predicts it best."""
-    projection = _fit_projection(examples, vectors, shape, spherical)
+    statistics = examples.statistics(vectors)
+    projection, metric = (_fit_projection(statistics, vectors, one, spherical) for one in (shape, METRIC))
     points = projection(vectors)
     anchors = points[
         : min(max(shape.anchors, min(examples.targets.shape[1], MOST_ANCHORS // 2)), MOST_ANCHORS)
@@ -141,10 +144,13 @@ def teach(
     sizes = (sizes - sizes.mean()).astype(np.float32)
     reach = _reach(examples, _own_distances(examples, points, means) * stretch.T)
     appearance = Appearance(anchors, ballots, means, USUAL_BLEND[:3], sizes, reach)
-    lesson = Lesson(projection, appearance, examples, leverage, stretch)
+    if len(sizes) > districts.FEWEST_CONCEPTS:
+        centres, contenders = districts.draw_districts(appearance, points, examples.concepts)
+        appearance = replace(appearance, districts=centres, contenders=contenders)
+    lesson = Lesson(projection, metric, appearance, examples, leverage, stretch)
     voted = np.flatnonzero(np.diff(evidence.indptr))
     voted = voted[:: 1 + len(voted) * len(sizes) // BLEND_VALUES]
-    vote, distances = lesson.left_out(points[voted], voted)
+    vote, distances = lesson.left_out(points[voted], voted, np.arange(len(sizes)), appearance)
     features = [*terms(vote, distances.min(axis=1)), sizes, np.float32(1)]
     blend = _fit_blend(np.stack(np.broadcast_arrays(*features)), evidence[voted].toarray()).astype(np.float32)
     appearance = replace(lesson.appearance, blend=blend[:3], offsets=blend[3] * sizes + blend[4])
@@ -153,24 +159,33 @@ def teach(
 
 def _regress(examples: Examples, points: Floats, anchors: Floats) -> tuple[Floats, Floats]:
     """Kernel ridge regression of the memberships on the anchors (Nystroem): ballots and leverages."""
-    jitter = 1e-3 * np.eye(len(anchors), dtype=np.float32)
-    # Whitened by the anchors' own kernel, the normal equations are well enough conditioned for float32.
-    root = scipy.linalg.cholesky(closeness(squared_distances(anchors, anchors)) + jitter, lower=True)
+    kernel, unit = as_kernel(anchors), np.eye(len(anchors), dtype=np.float32)
     scale = np.sqrt(examples.weights)[:, None]
-    features = np.empty((len(points), len(anchors)), np.float32)
-    for block in blocks(len(points), len(anchors) // 8):
-        kernel = closeness(squared_distances(points[block], anchors)) * scale[block]
-        features[block] = _solve(root, kernel.T).T
-    normal = scipy.linalg.cholesky(features.T @ features + RIDGE * 1e3 * jitter, lower=True)
-    moments = ((examples.targets * scale).T @ features).T
-    ballots = _solve(root, _solve(normal, _solve(normal, moments), "T"), "T")
-    whitened = _solve(normal, features.T)
-    return np.ascontiguousarray(ballots), np.minimum(np.einsum("ij,ij->j", whitened, whitened), 0.99)
+    targets, cuts = sp.csr_array(examples.targets * scale), blocks(len(points), len(anchors) // 8)
+
+    def features(block: slice, whitening: Floats) -> Floats:
+        """(a, rows). They are made twice, since all the examples' at once would take 270 MB."""
+        return strmm(
+            1, whitening, (closeness(points[block], kernel) * scale[block]).T, lower=1, overwrite_b=1
+        )
+
+    # Whitened by the anchors' own kernel, the normal equations are well enough conditioned for float32.
+    first = _inverse_root(closeness(anchors, kernel) + 1e-3 * unit)
+    normal, moments = RIDGE * unit, np.zeros((targets.shape[1], len(anchors)), np.float32)
+    for block in cuts:
+        some = features(block, first)
+        normal += some @ some.T
+        moments += targets[block].T @ some.T
+    second = _inverse_root(normal)
+    both = strmm(1, second, first, lower=1)
+    leverage = np.concatenate([np.square(features(block, both)).sum(axis=0) for block in cuts])
+    ballots = strmm(1, both, strmm(1, second, moments.T, lower=1), lower=1, trans_a=1)
+    return np.ascontiguousarray(ballots), np.minimum(leverage, 0.99)
 
 
-def _solve(lower: Floats, right: Floats, transposed: str = "N") -> Floats:
-    """Overwrites `right`."""
-    return scipy.linalg.solve_triangular(lower, right, transposed, True, overwrite_b=True, check_finite=False)
+def _inverse_root(matrix: Floats) -> Floats:
+    """The inverse of its lower Cholesky factor."""
+    return scipy.linalg.lapack.strtri(scipy.linalg.cholesky(matrix, lower=True), lower=1)[0]
 
 
 def _components(examples: Examples, points: Floats) -> tuple[Floats, Floats]:

@@ -67,6 +67,11 @@ def estimate_rates(votes: Votes, inside: Floats, weights: Floats) -> Floats:
     return rates
 
 
+def held(estimates: Floats, settled: Floats | None) -> Floats:
+    """`settled` takes the place of the estimates, except for the users for whom it holds NaN."""
+    return estimates if settled is None else np.where(np.isnan(settled), estimates, settled)
+
+
 def weights_of(rates: Floats) -> Floats:
     """(users, 4) the log likelihood ratio of each thing that a user may say of an image."""
     weights = np.clip(np.log(rates[:, 1] / rates[:, 0]), -HEAVIEST, HEAVIEST)

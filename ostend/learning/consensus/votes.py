@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from ostend.arrays import Floats, Ints
+from ostend.arrays import Floats, Ints, find_sorted, ranges
 from ostend.learning.marks import NO_IMAGE, Marks, Ruling
 from ostend.learning.ranking_score import PAGE, around_short, marks_given, query_vectors
 from ostend.learning.rows import Partition, Rows
@@ -34,8 +34,11 @@ class RowsAndQueries:
         known, vectors = query_vectors(outside, rows)
         return cls(rows, Partition(-outside.ids[known][::-1], vectors[::-1]))
 
-    def map(self, step: Callable[..., T], *args: Any) -> list[T]:
-        return [step(self.queries, *args), *self.rows.map(step, *args)]
+    def map_chosen(self, step: Callable[..., T], ids: Ints, tables: Sequence[Any], *args: Any) -> list[T]:
+        """As `Rows.map_chosen`."""
+        cut = int(np.searchsorted(ids, 0))
+        outside = step(Partition(ids[:cut], self.take(ids[:cut])), *(table[:cut] for table in tables), *args)
+        return [outside, *self.rows.map_chosen(step, ids[cut:], [table[cut:] for table in tables], *args)]
 
     def take(self, ids: Ints) -> Floats:
         vectors = np.empty((len(ids), self.rows.width), np.float32)
@@ -92,6 +95,12 @@ class Votes:
         """(n, k) the log likelihood ratio, by the votes, of each image being in each concept."""
         return sp.csr_array(self.table(self.weighed(weights)).T @ sought)
 
+    def digests(self, experiences: Ints) -> Ints:
+        """(n,) a hash of the votes on each image, given the experiences' ids. It is 0 for none."""
+        mixed = (experiences[self.owners] * 4 + self.says).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = (mixed ^ (mixed >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(33)
+        return np.bincount(self.images, mixed, len(self.ids)).astype(np.uint64).astype(np.uint32)
+
     def ruled_among(self, concepts: int) -> sp.csr_array:
         """`ruled` with a column for every concept."""
         return widened(self.ruled, concepts)
@@ -99,7 +108,8 @@ class Votes:
 
 def _passed_over(marks: Marks, rows: Rows) -> tuple[Ints, Ints]:
     """As many of a query's nearest unmarked images as fill a page with its marks: experiences and ids."""
-    owners, near = around_short(marks, rows, PAGE + 1)
+    owners, near = around_short(marks, rows)
+    near = near[:, : PAGE + 1]
     owners, stride = np.broadcast_to(owners[:, None], near.shape), rows.ids[-1] + 1
     free = (near != NO_IMAGE) & ~np.isin(owners * stride + near, marks.owners * stride + marks.images)
     free &= np.cumsum(free, axis=1) <= PAGE - marks_given(marks)[owners]
@@ -108,6 +118,15 @@ def _passed_over(marks: Marks, rows: Rows) -> tuple[Ints, Ints]:
 
 def widened(table: sp.csr_array, columns: int) -> sp.csr_array:
     return sp.csr_array((table.data, table.indices, table.indptr), (table.shape[0], columns))
+
+
+def dense(table: sp.csr_array, rows: Ints, columns: Ints) -> Floats:
+    """`table[rows][:, columns].toarray()` for columns that ascend, at a fraction of SciPy's fixed cost."""
+    starts, ends = table.indptr[rows], table.indptr[rows + 1]
+    entries, values = ranges(starts, ends), np.zeros((len(rows), len(columns)), np.float32)
+    found, places = find_sorted(columns, table.indices[entries])
+    values[np.repeat(np.arange(len(rows)), ends - starts)[found], places] = table.data[entries[found]]
+    return values
 
 
 def indicator(columns: Ints, count: int) -> sp.csr_array:

@@ -15,7 +15,7 @@ from ostend.learning.steered.steering import Steering
 from ostend.mixture.em import run_em
 from ostend.mixture.hooks import Hooks
 from ostend.mixture.parameters import Mixture
-from ostend.mixture.statistics import Statistics, maximise, total
+from ostend.mixture.statistics import Statistics, maximise
 
 ITERATIONS = 25
 CLUTTER_SPAN = 5.0  # the clutter is uniform over so many deviations along each axis
@@ -61,15 +61,15 @@ class DiscriminantEm:
         """The last pass's cuts serve, unless there are none or the mixture has moved away from them."""
         hooks = Hooks(self.projection, self.clutter, reach=self.reach)
         if self.reach is not None or not self.settings.trimmed:
-            statistics = total(self.rows.map(e_step, mixture, self.steering, hooks))
+            statistics = self.rows.sum(e_step, mixture, self.steering, hooks)
             if (
                 statistics.counts.sum() + statistics.clutter
                 > (1 - self.settings.trimmed) * statistics.rows / 2
             ):
                 return [statistics]
         untrimmed = replace(hooks, reach=np.full(len(mixture), np.inf))
-        reach = total(self.rows.map(e_step, mixture, Steering(), untrimmed)).reach(self.settings.trimmed)
-        return self.rows.map(e_step, mixture, self.steering, replace(hooks, reach=reach))
+        reach = self.rows.sum(e_step, mixture, Steering(), untrimmed).reach(self.settings.trimmed)
+        return [self.rows.sum(e_step, mixture, self.steering, replace(hooks, reach=reach))]
 
     def m_step(self, statistics: Statistics) -> Mixture:
         settings, width = (

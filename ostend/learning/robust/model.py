@@ -19,8 +19,11 @@ class RobustModel(SteeredModel[Settings]):
 
     searches_one_concept = True
 
+    def points(self, vectors: Floats) -> Floats:
+        return self.clustering.space.reduce(vectors)
+
     def describe(self, vectors: Floats, ids: Ints | None = None) -> Description:
-        return self.clustering.describe(self.clustering.space.reduce(vectors), vectors, ids)
+        return self.clustering.describe(self.points(vectors), vectors, ids)
 
     def score(self, shared: Floats, squared_distance: Floats) -> Floats:
         """The query's concept first, then what was read to fill the page; within each, the nearest."""

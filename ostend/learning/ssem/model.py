@@ -17,8 +17,11 @@ class SsemModel(SteeredModel[Settings]):
 
     searches_one_concept = False
 
+    def points(self, vectors: Floats) -> Floats:
+        return np.asarray(vectors, np.float32)
+
     def describe(self, vectors: Floats, ids: Ints | None = None) -> Description:
-        return self.clustering.describe(np.asarray(vectors, np.float32), vectors, ids)
+        return self.clustering.describe(self.points(vectors), vectors, ids)
 
     def score(self, shared: Floats, squared_distance: Floats) -> Floats:
         """Eq. 16, negated."""

@@ -24,7 +24,7 @@ def e_step(partition: Partition, mixture: Mixture, steering: Steering, hooks: Ho
 
 def steered_em(rows: Rows, start: Mixture, steering: Steering, regularisation: float, iterations: int) -> Fit:
     return run_em(
-        lambda mixture: rows.map(e_step, mixture, steering),
+        lambda mixture: [rows.sum(e_step, mixture, steering)],
         start,
         partial(maximise, regularisation=regularisation),
         max_iterations=iterations,

@@ -56,6 +56,9 @@ class ReducedRows:
     def map(self, step: Callable[..., T], *args: Any) -> list[T]:
         return self.original.map(_reduced_step, self.space, step, *args)
 
+    def sum(self, step: Callable[..., T], *args: Any) -> T:
+        return self.original.sum(_reduced_step, self.space, step, *args)
+
     def take(self, ids: Ints) -> Floats:
         return self.space.reduce(self.original.take(ids))
 

@@ -3,11 +3,12 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.metrics import roc_auc_score
 
-from ostend.learning import plain
+from ostend.learning import neighbours
 from ostend.learning.consensus import teaching
 from ostend.learning.consensus.votes import indicator
 from ostend.learning.marks import NO_IMAGE, Marked, Marks
-from ostend.learning.plain import PlainNeighbours, nearest_images
+from ostend.learning.neighbours import nearest_images
+from ostend.learning.plain import PlainNeighbours
 from ostend.learning.ranking_score import SAMPLED_SHARE, ranking_scores
 from ostend.learning.rows import ArrayRows
 from tests.learning.consensus.crowds import far_classes, masked_classes
@@ -22,7 +23,7 @@ def test_the_left_out_vote_is_that_of_a_regression_without_the_example():
     lesson = teaching.teach(examples, vectors[examples.ids], labels[examples.ids], teaching.Shape(), False)
     points, targets = lesson.projection(vectors[examples.ids]), examples.targets.toarray()
     kernel = 1 / (1 + cdist(points, points, "sqeuclidean"))
-    votes = lesson.left_out(points, np.arange(60))[0]
+    votes = lesson.left_out(points, np.arange(60), np.arange(5), lesson.appearance)[0]
     for row in range(0, 60, 7):
         rest = np.arange(60) != row
         ballots = np.linalg.solve(kernel[rest][:, rest] + teaching.RIDGE * np.eye(59), targets[rest])
@@ -72,5 +73,5 @@ def test_nearest_images_by_cells_miss_little(monkeypatch):
     vectors, _ = far_classes(100, 30)
     rows = ArrayRows(np.arange(len(vectors)), vectors, partition_rows=1000)
     exact = nearest_images(rows, vectors[:50], 10)
-    monkeypatch.setattr(plain, "EXHAUSTIVE_PAIRS", 0)
+    monkeypatch.setattr(neighbours, "EXHAUSTIVE_PAIRS", 0)
     assert (nearest_images(rows, vectors[:50], 10) == exact).mean() > 0.9

@@ -1,0 +1,81 @@
+"""A model version's images as they are stored, cell by cell."""
+
+from bisect import bisect
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ostend.arrays import Floats, Ints
+from ostend.learning.contract import Description
+from ostend.learning.neighbours import nearest
+from ostend.search.ranking import Block, Ranker
+
+Run = tuple[Block, slice]
+EVERY_ROW = slice(None)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A row number counts through all the shards."""
+
+    ids: Ints  # (rows,)
+    concepts: Ints  # (rows,) the likeliest of each
+    cell_starts: Ints  # (cells + 1,)
+    typical: (
+        Description  # (cells,) of each cell's average image, so that a query ranks cells as it does images
+    )
+    shard_starts: Ints  # (shards + 1,); no cell spans two
+    shard: Callable[[int], Block]
+    pointless: Callable[[int], Block]  # the same without its points, which are nearly all of its bytes
+    by_concept: bool  # whether all the images of a cell have the same likeliest concept
+    budget: int  # the rows that a search reads
+
+    @cached_property
+    def _row_of_id(self) -> Ints:
+        rows = np.full(self.ids.max() + 2, -1, np.int32)
+        rows[self.ids] = np.arange(len(self.ids))
+        return rows
+
+    def rows_of(self, ids: Ints) -> Ints:
+        """Of those images that are here."""
+        rows = self._row_of_id.take(ids, mode="clip")
+        return rows[rows >= 0]
+
+    @cached_property
+    def shard_bounds(self) -> list[int]:
+        return list(self.shard_starts.tolist())
+
+    @cached_property
+    def cell_concepts(self) -> Ints:
+        return self.concepts[self.cell_starts[:-1]]
+
+    def run(self, start: int, end: int) -> Run:
+        """The shard that holds these rows, and where."""
+        shard = bisect(self.shard_bounds, start) - 1
+        return self.shard(shard), slice(start - self.shard_bounds[shard], end - self.shard_bounds[shard])
+
+    def gather(self, rows: Ints) -> list[Block]:
+        """`rows` ascend."""
+        cuts = rows.searchsorted(self.shard_starts).tolist()
+        return [
+            self.shard(shard)[rows[cuts[shard] : cuts[shard + 1]] - start]
+            for shard, start in enumerate(self.shard_bounds[:-1])
+            if cuts[shard] < cuts[shard + 1]
+        ]
+
+    def rank_cells(self, rank: Ranker) -> tuple[Floats, Floats]:
+        """Each cell's score and distance."""
+        distances = rank.distances([self.typical.points])
+        return rank.scores([(self.typical, EVERY_ROW)], distances), distances
+
+    def place(self, block: Block) -> Block:
+        """New images, each with the cell that it would lie in."""
+        cells, likeliest = np.full(len(block), -1), block.description.concepts[:, 0]
+        if not self.by_concept:
+            return replace(block, cells=nearest(block.description.points, self.typical.points, 1)[1][:, 0])
+        for concept in np.intersect1d(likeliest, self.cell_concepts):
+            rows, own = np.flatnonzero(likeliest == concept), np.flatnonzero(self.cell_concepts == concept)
+            cells[rows] = own[nearest(block.description.points[rows], self.typical.points[own], 1)[1][:, 0]]
+        return replace(block, cells=cells)

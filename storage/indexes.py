@@ -1,0 +1,74 @@
+"""A model version's index in Zarr: shards of cells, their directory, and a patch of what changed since."""
+
+from collections.abc import Sequence
+from dataclasses import fields, replace
+from functools import cache
+
+import numpy as np
+
+from ostend.arrays import Bundle, Ints
+from ostend.learning.contract import Description
+from ostend.search.index import Index
+from ostend.search.layout import Layout
+from ostend.search.ranking import Block
+from ostend.storage.arrays import Arrays, Ref
+from ostend.storage.versions import VersionFiles
+
+_DESCRIBED = [field.name for field in fields(Description)]
+
+
+def write_block(arrays: Arrays, lease: str, block: Block, kind: str = "index", **more: Ints) -> Ref:
+    cells = {} if block.cells is None else {"cells": block.cells}
+    return arrays.write(kind, lease, Bundle({"ids": block.ids} | vars(block.description) | cells | more))
+
+
+def read_block(arrays: Arrays, ref: Ref) -> Block:
+    return _block(arrays.read(ref))
+
+
+def write_directory(arrays: Arrays, lease: str, layout: Layout) -> Ref:
+    rows = {"ids": layout.ids, "likeliest": layout.concepts}
+    bounds = {"cell_starts": layout.cell_starts, "shard_starts": layout.shard_starts}
+    facts = {"by_concept": layout.by_concept, "budget": layout.budget}
+    return arrays.write("index", lease, Bundle(vars(layout.typical) | rows | bounds, facts))
+
+
+def layout_over(arrays: Arrays, shards: Sequence[Ref], directory: Bundle) -> Layout:
+    """Shards are mapped, and checked, when a search first needs them."""
+
+    def pointless(number: int) -> Block:
+        found = arrays.read(shards[number], "ids", *(name for name in _DESCRIBED if name != "points")).arrays
+        return _block(Bundle(found | {"points": np.empty((len(found["ids"]), 0), np.float32)}))
+
+    ids, concepts, cells, starts = map(
+        directory.arrays.__getitem__, ("ids", "likeliest", "cell_starts", "shard_starts")
+    )
+    facts = {
+        "by_concept": True,
+        "budget": max(8192, len(ids) // 80),
+    } | directory.facts  # format 1 has neither
+    shard = cache(lambda number: read_block(arrays, shards[number]))
+    return Layout(
+        ids, concepts, cells, _block(directory).description, starts, shard, cache(pointless), **facts
+    )
+
+
+def open_index(arrays: Arrays, files: VersionFiles) -> Index:
+    index = Index(layout_over(arrays, files.shards, arrays.read(files.directory)))
+    if files.patch is None:
+        return index
+    patch = arrays.read(files.patch)
+    return index.changed(patch.arrays["hidden"], [_block(patch)])
+
+
+def write_patch(arrays: Arrays, lease: str, files: VersionFiles, index: Index) -> VersionFiles:
+    """For an index that was opened from `files` and then changed. It shares their shards and directory."""
+    assert index.layout
+    hidden = index.layout.ids[:0] if index.hidden is None else index.layout.ids[index.hidden]
+    loose = Block.join(index.loose) if index.loose else Block(hidden[:0], index.layout.typical[:0])
+    return replace(files, patch=write_block(arrays, lease, loose[np.argsort(loose.ids)], hidden=hidden))
+
+
+def _block(bundle: Bundle) -> Block:
+    arrays = bundle.arrays
+    return Block(arrays["ids"], Description(*map(arrays.__getitem__, _DESCRIBED)), arrays.get("cells"))
