@@ -6,6 +6,7 @@ Only the islands' centres go through t-SNE, so the cost grows with the images as
 import threading
 import zlib
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -98,31 +99,41 @@ def _embedded(centres: Floats) -> Floats:
         return flat
     from sklearn.manifold import TSNE
 
-    embedded: Floats = TSNE(perplexity=min(15, len(centres) / 4), max_iter=400, random_state=0).fit_transform(
-        centres
-    )
+    tsne = TSNE(perplexity=min(15, len(centres) / 4), max_iter=400, angle=0.8, random_state=0)
+    embedded: Floats = tsne.fit_transform(centres)
     return embedded
 
 
 def _separated(centres: Floats, radii: Floats) -> Floats:
     """Draws the islands together, then pushes apart those that overlap."""
-    from scipy.spatial import KDTree
-
-    room = float(np.linalg.norm(radii))
+    room, slack = float(np.linalg.norm(radii)), float(np.median(radii))
     nudge = np.random.default_rng(0).normal(scale=room / 1e3, size=centres.shape)  # parts equal centres
     placed = room * _on_disc(centres) * (1.3, 0.8) + nudge  # screens are wider than high
+    listed_at = None
     for _ in range(400):
-        a, b = KDTree(placed).query_pairs(2 * GAP * radii.max(), output_type="ndarray").T
-        apart = placed[a] - placed[b]
-        distances = np.linalg.norm(apart, axis=1)
-        overlaps = GAP * (radii[a] + radii[b]) - distances
-        if not (overlaps > (GAP - 1) / 2 * (radii[a] + radii[b])).any():
+        if listed_at is None or np.linalg.norm(placed - listed_at, axis=1).max() > slack:
+            listed_at, (a, b) = placed.copy(), _near_pairs(placed, GAP * radii + slack)
+        apart = placed.take(a, 0) - placed.take(b, 0)
+        distances, reach = np.hypot(*apart.T), radii[a] + radii[b]
+        overlaps = GAP * reach - distances
+        if not (overlaps > (GAP - 1) / 2 * reach).any():
             break
-        push = apart * (np.maximum(overlaps, 0) / distances)[:, None]
-        yielded = (radii[b] / (radii[a] + radii[b]))[:, None]  # the smaller one gives way
-        np.add.at(placed, a, push * yielded)
-        np.add.at(placed, b, -push * (1 - yielded))
+        yielded = radii[b] / reach  # the smaller one gives way
+        for axis, push in enumerate(apart.T * (np.maximum(overlaps, 0) / distances)):
+            placed[:, axis] += np.bincount(a, push * yielded, len(placed))
+            placed[:, axis] -= np.bincount(b, push * (1 - yielded), len(placed))
     return np.asarray(placed)
+
+
+def _near_pairs(centres: Floats, radii: Floats) -> tuple[Ints, Ints]:
+    """The discs that overlap. The larger of two finds the other, so one giant does not widen every search."""
+    from scipy.spatial import KDTree
+
+    near = KDTree(centres).query_ball_point(centres, 2 * radii)
+    a, b = np.repeat(np.arange(len(near)), list(map(len, near))), np.fromiter(chain.from_iterable(near), int)
+    larger = (radii[a] > radii[b]) | ((radii[a] == radii[b]) & (a < b))
+    kept = larger & (np.linalg.norm(centres[a] - centres[b], axis=1) <= radii[a] + radii[b])
+    return a[kept], b[kept]
 
 
 def _on_disc(flat: Floats) -> Floats:
