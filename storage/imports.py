@@ -8,6 +8,7 @@ withdrawn begin a successor, whose token follows from its own.
 import time
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from typing import Any
 
 from sqlalchemy import Connection
@@ -37,7 +38,7 @@ def append_lines(connection: Connection, file: FeedbackFile) -> FeedbackReport:
     )
     matches = match(connection, keys)
     tokens = _tokens(file.lines)
-    earlier = _entries_with(connection, [token for pair in tokens for token in pair])
+    earlier = _entries_with(connection, list({token for pair in tokens for token in pair}))
     plan = _Plan(connection, matches, earlier, log.retractions(connection), log.last_entry(connection))
     # What the log holds goes first, so that no new line overrules one of a later time.
     fresh = [one for one in zip(file.lines, tokens, strict=True) if not plan.repeats(one[0], *one[1])]
@@ -57,6 +58,7 @@ def _entries_with(connection: Connection, tokens: list[str]) -> dict[str | None,
     return entries
 
 
+@lru_cache(maxsize=1024)  # each row of an experience asks again
 def _successor(token: str | None) -> str:
     return log.token_for(token, "successor")
 
@@ -64,7 +66,7 @@ def _successor(token: str | None) -> str:
 def _tokens(lines: list[Line]) -> list[tuple[str, str]]:
     """For each line, the token of its experience and that of its marks. They differ only with an id."""
     seen: Counter[str] = Counter()
-    tokens = []
+    tokens, token_of_experience = [], cache(log.token_for)
     for line in lines:
         whose = line.id, line.user, line.query
         content = log.token_for(*whose, sorted(line.positive), sorted(line.negative), line.shown, line.time)
@@ -72,7 +74,7 @@ def _tokens(lines: list[Line]) -> list[tuple[str, str]]:
             seen[content] += 1
             tokens.append((f"{content}.{seen[content]}",) * 2)
         else:
-            tokens.append((log.token_for(*whose), content))
+            tokens.append((token_of_experience(*whose), content))
     return tokens
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Result, Text, bindparam, cast, func, select
 
 from ostend.arrays import Ints
-from ostend.storage.bulk import among, insert_rows, integers, lists
+from ostend.storage.bulk import among, insert_columns, integers, lists
+from ostend.storage.catalog import batches
 from ostend.storage.schema.log import entries
 
 # Bodies name images by id, and leave out what is empty. Curators' kinds are in `decisions`.
@@ -22,6 +23,7 @@ WITHDRAW = "withdraw"  # user (all of their earlier entries), or experiences
 UNDO = "undo"  # cancels the entry in `target`
 IMAGE_LISTS = "positive", "negative", "cleared", "shown", "questions"
 
+_AS_GIVEN = "kind", "user", "target", "token", "time", "picture"
 _as_json = json.JSONEncoder(separators=(",", ":")).encode
 # Bodies come as text, to be parsed all at once.
 _ENTRIES = select(*entries.c["id", "kind", "user", "target", "token", "time"], cast(entries.c.body, Text))
@@ -29,7 +31,7 @@ _HAVING = {name: _ENTRIES.where(entries.c[name] == bindparam("one")) for name in
 _WITHDRAWALS = _ENTRIES.where(entries.c.kind == WITHDRAW)
 
 
-@dataclass
+@dataclass(slots=True)
 class Entry:
     kind: str
     user: str
@@ -48,25 +50,29 @@ def token_for(*identity: object) -> str:
 def append(connection: Connection, new: Sequence[Entry]) -> list[int]:
     """Each entry's id. One whose token the log has seen is not added again, and gets the earlier id."""
     known = ids_of_tokens(connection, [entry.token for entry in new if entry.token])
-    last, ids, rows = last_entry(connection), [], []
+    last, ids, fresh = last_entry(connection), [], []
     for entry in new:
         if entry.token in known:
             ids.append(known[entry.token])
             continue
         last += 1
         ids.append(last)
-        rows.append(vars(entry) | {"id": last, "body": _as_json(entry.body)})
+        fresh.append(entry)
         if entry.token:
             known[entry.token] = last
-    insert_rows(connection, entries, rows)
+    for numbers, some in zip(batches(range(last - len(fresh) + 1, last + 1)), batches(fresh), strict=True):
+        columns = {name: list(map(attrgetter(name), some)) for name in _AS_GIVEN}
+        insert_columns(connection, entries, id=numbers, body=[_as_json(e.body) for e in some], **columns)
     return ids
 
 
 def ids_of_tokens(connection: Connection, tokens: Sequence[str]) -> dict[str | None, int]:
-    if not tokens:
-        return {}
-    query = select(entries.c.token, entries.c.id).where(among(connection, entries.c.token, tokens))
-    return dict(zip(*lists(connection, query), strict=True))
+    query, found = select(entries.c.token, entries.c.id), dict[str | None, int]()
+    for some in batches(tokens):
+        found.update(
+            zip(*lists(connection, query.where(among(connection, entries.c.token, some))), strict=True)
+        )
+    return found
 
 
 def last_entry(connection: Connection, kinds: Collection[str] | None = None, until: int | None = None) -> int:

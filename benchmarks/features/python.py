@@ -22,16 +22,16 @@ def costs(c: Collection, scratch: Path) -> Costs:
     yield "Status", repeated(c.status)
     yield "Maintain", once(c.maintain)
     yield "Check", once(c.check)
-    yield "Back up", repeated(lambda: c.backup(scratch / "backups"), 1)
+    yield "Back up", once(lambda: c.backup(scratch / "backups"))
 
 
 def _imports(c: Collection, keys: list[str], scratch: Path) -> Costs:
     marks, labels, table = scratch / "marks.jsonl", scratch / "classes.csv", scratch / "table.csv"
     known = c.experiences()
     with marks.open("w") as lines:
-        for e in islice(cycle(known), max(len(keys) // 10 - len(known), 1)):
+        for number, e in enumerate(islice(cycle(known), max(len(keys) // 10 - len(known), 1))):
             line = {"user": e.user, "query": e.query, "positive": e.positive, "negative": e.negative}
-            print(json.dumps(line), file=lines)
+            print(json.dumps(line | {"time": number}), file=lines)
     del known
     yield "Import feedback, up to that log", once(lambda: c.import_feedback(marks))
     labels.write_text(

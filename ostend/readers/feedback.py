@@ -34,7 +34,7 @@ _PACKED_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)T?(\d{6}Z?)?", re.ASCII)
 LAST_SECOND = 32_503_680_000  # the year 3000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Line:
     """One experience, or more marks for the one with the same `id`, user and query."""
 
@@ -63,13 +63,15 @@ def read_feedback(file: Path, spelling: Spelling) -> FeedbackFile:
     if bad and not records and not is_table:
         raise BadFile(file, bad, "If it is a table, give it a name that ends in .csv or .tsv.")
     times = _times(records, spelling.dates, bad)
-    lines = []
-    for number, record in records:
+    lines, one_mark = [], any(record.get("one_mark") for _, record in records)
+    records.reverse()
+    while records:  # each goes as its line comes, since both would double the memory
+        number, record = records.pop()
         try:
             lines.append(_line(number, record, times))
         except ValueError as error:
             bad.append(BadLine(number, str(error)))
-    if any(record.get("one_mark") for _, record in records):
+    if one_mark:
         lines = _in_order_of_time(lines, bad)
     return FeedbackFile(lines, bad, is_table)
 
@@ -133,7 +135,7 @@ def _rows(file: Path, encoding: str, bad: list[BadLine]) -> Iterator[tuple[int, 
     table.require(FIELDS["user"])
     table.require(FIELDS["query"])
     columns = {name: table.columns[own] for name, aliases in FIELDS.items() if (own := table.find(aliases))}
-    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    records = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
     if columns.keys() & {"positive", "negative"}:
         for number, record in zip(table.lines, records, strict=True):
             lists = {
@@ -209,7 +211,9 @@ def _text(value: object, what: str) -> str:
 
 
 def _keys(value: object, what: str) -> list[str]:
-    listed = [] if value in (None, "") else value if isinstance(value, list) else [value]
+    if value in (None, "", []):
+        return []
+    listed = value if isinstance(value, list) else [value]
     if set(map(type, listed)) - {str} or values.UNSTORABLE.search("".join(listed)):
         listed = [_text(key, what) for key in listed]
     return list(dict.fromkeys(listed))

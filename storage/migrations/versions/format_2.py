@@ -41,7 +41,8 @@ def upgrade() -> None:
             )
     op.add_column("images", sa.Column("taken", sa.Double()))
     op.execute(
-        "UPDATE images SET taken = (SELECT taken FROM contents WHERE hash = content) WHERE content IS NOT NULL"
+        "UPDATE images SET taken = (SELECT taken FROM contents WHERE hash = content) "
+        "WHERE content IS NOT NULL"
     )
     absent = ~sa.column("present", sa.Boolean())
     op.create_index("ix_images_absent", "images", ["id"], sqlite_where=absent, postgresql_where=absent)
