@@ -33,8 +33,8 @@ ROWS_AT_ONCE = 50_000
 @contextmanager
 def without_gc() -> Iterator[None]:
     """For making millions of objects that form no cycle, which the collector would walk again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # else another thread may enable it between the two calls
+        gc.disable()
     try:
         yield
     finally:
@@ -78,7 +78,8 @@ def integers(connection: Connection, query: Select) -> Ints:
 def floats(connection: Connection, query: Select) -> Floats:
     """(columns, n) of a query that gives numbers and no null, in its order, straight from the driver."""
     with connection.execute(query) as result:
-        return np.fromiter(chain.from_iterable(result.cursor), float).reshape(-1, len(result.keys())).T
+        rows: Any = result.cursor
+        return np.fromiter(chain.from_iterable(rows), np.float64).reshape(-1, len(result.keys())).T
 
 
 def integers_by(connection: Connection, query: Select) -> dict[Any, Ints]:

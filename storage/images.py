@@ -52,7 +52,7 @@ def keys_in_order(connection: Connection, ids: Ints) -> list[str]:
         unbroken = some[-1] - some[0] < len(some)
         chosen = images.c.id.between(some[0], some[-1]) if unbroken else among(connection, images.c.id, some)
         found += lists(connection, select(images.c.key).where(chosen).order_by(images.c.id))[0]
-    return np.array(found, object)[at].tolist()  # type: ignore[no-any-return]
+    return np.array(found, object)[at].tolist()
 
 
 def create_images(connection: Connection, names: Sequence[str]) -> range:
@@ -125,7 +125,7 @@ def _settle(connection: Connection, state: State, ids: Sequence[int]) -> dict[in
     before = before.outerjoin(contents, contents.c.hash == images.c.content)
     flagged: dict[tuple[bool, bool], list[int]] = defaultdict(list)
     renamed, moves, turned = [], {}, []
-    rows = connection.execute(before.where(among(connection, images.c.id, ids))).all()
+    rows: Any = connection.execute(before.where(among(connection, images.c.id, ids))).all()
     for image, key, content, present, removed, stale, look, has_vector in rows:
         new_key, new_content, new_look = shown.get(image, (key, content, look))
         outdated = stale or new_look != look or not has_vector

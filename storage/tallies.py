@@ -13,7 +13,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import ColumnElement, Connection, Engine, select
 
 from ostend.arrays import Floats, Ints, find_sorted
 from ostend.learning.marks import NO_IMAGE, Marks
@@ -82,7 +82,8 @@ def read_tally(connection: Connection, until: int | None = None) -> Tally:
 def _changed(connection: Connection, since: int, until: int) -> Ints:
     """Every experience that the entries after `since` can have changed: through undos of undos too."""
     heads = select(entries.c.id, entries.c.kind, entries.c.target)
-    chosen, seen, changed = entries.c.id.between(since + 1, until), set[int](), list[int]()
+    chosen: ColumnElement[bool] = entries.c.id.between(since + 1, until)
+    seen, changed = set[int](), list[int]()
     while since < until:
         ids, kinds, targets = lists(connection, heads.where(chosen))
         seen.update(ids)

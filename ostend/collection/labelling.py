@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -121,7 +121,7 @@ class Labelling:
     def opinions(self, connection: Connection, until: int | None = None) -> Opinions:
         tally, kept = read_tally(connection, until), self._opinions.get(until is None)
         if kept is None or kept.tally is not tally:
-            kept = self._opinions[until is None] = Opinions(tally, partial(self._by_id.take, mode="clip"))
+            kept = self._opinions[until is None] = Opinions(tally, self._by_id)
         return kept
 
     @cached_property
@@ -249,7 +249,6 @@ class Labelling:
 
     @cached_property
     def _by_id(self) -> Ints:
-        """Neither end is an image, so ids that are clipped to them have no concept."""
         concepts = np.full(self.ids[-1:].sum() + 2, NO_CONCEPT, np.int32)
         concepts[self.ids] = self.concepts
         return concepts

@@ -1,6 +1,5 @@
 """What the log's marks say about concepts: which one each experience sought, and where people disagree."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -27,8 +26,9 @@ class Support:
 class Opinions:
     """A tally read under one labelling. Each answer is worked out for the images that are asked about."""
 
-    def __init__(self, tally: Tally, concepts_of: Callable[[Ints], Ints]) -> None:
-        self.tally, self.marks, self._concepts_of = tally, tally.marks, concepts_of
+    def __init__(self, tally: Tally, concepts: Ints) -> None:
+        """`concepts` are by image id, with NO_CONCEPT at both ends for the ids beyond them."""
+        self.tally, self.marks, self._concepts = tally, tally.marks, concepts
         self._sought = np.full(len(tally.marks), UNKNOWN)
 
     def marks_on(self, images: Ints) -> Ints:
@@ -80,6 +80,9 @@ class Opinions:
         wrong, right = counts[both], counts[both + 1]
         pairs = keys[both][np.lexsort((right + wrong, -np.minimum(right, wrong)))] // 2
         return pairs // len(subjects), subjects[pairs % len(subjects)]
+
+    def _concepts_of(self, images: Ints) -> Ints:
+        return self._concepts.take(images, mode="clip")
 
     def _commonest(self, experiences: Ints) -> Ints:
         marks = self.marks

@@ -213,7 +213,7 @@ def _text(value: object, what: str) -> str:
 def _keys(value: object, what: str) -> list[str]:
     if value in (None, "", []):
         return []
-    listed = value if isinstance(value, list) else [value]
+    listed: list[Any] = value if isinstance(value, list) else [value]
     if set(map(type, listed)) - {str} or values.UNSTORABLE.search("".join(listed)):
         listed = [_text(key, what) for key in listed]
     return list(dict.fromkeys(listed))
