@@ -23,9 +23,9 @@ _EMPTIED = ~exists().where(vectors.c.segment == segments.c.id)
 
 
 def worth_joining(connection: Connection, state: State) -> Sequence[int]:
-    used = func.count()
-    query = select(vectors.c.segment).where(vectors.c.encoder == state.encoder).group_by(vectors.c.segment)
-    small = connection.scalars(query.having(used < SEGMENT_ROWS // 2)).all()
+    used = select(func.count()).where(vectors.c.segment == segments.c.id).scalar_subquery()
+    own = select(segments.c.id).where(segments.c.encoder == state.encoder)
+    small = connection.scalars(own.where(used.between(1, SEGMENT_ROWS // 2 - 1))).all()
     return small if len(small) >= FEWEST_TO_JOIN else []
 
 

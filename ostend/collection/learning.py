@@ -78,12 +78,16 @@ class Learning(Part):
     def models(self, most: int | None = None) -> list[ModelVersion]:
         """Newest first."""
         with self.store.catalog.read() as connection:
-            return _described(connection, versions.list_versions(connection, most))
+            return described_versions(connection, versions.list_versions(connection, most))
 
     def live_model(self) -> ModelVersion | None:
         with self.store.catalog.read() as connection:
             live = read_state(connection).live_version
-            return _described(connection, [versions.get_version(connection, live)[0]])[0] if live else None
+            return (
+                described_versions(connection, [versions.get_version(connection, live)[0]])[0]
+                if live
+                else None
+            )
 
     def tag(self, tag: str, version: int | str | None = None) -> int:
         """Keeps a version, the live one by default, with the decisions made so far. Returns its number."""
@@ -105,7 +109,7 @@ class Learning(Part):
             return versions.release(connection)
 
 
-def _described(connection: Connection, stored: list[versions.Version]) -> list[ModelVersion]:
+def described_versions(connection: Connection, stored: list[versions.Version]) -> list[ModelVersion]:
     state, tags = read_state(connection), versions.tags_by_version(connection)
     return [
         ModelVersion(

@@ -11,15 +11,16 @@ from sqlalchemy import select
 from ostend.arrays import Floats, Ints
 from ostend.collection import Collection
 from ostend.collection.concepts import Concept
-from ostend.collection.learning import ModelVersion
+from ostend.collection.learning import ModelVersion, described_versions
 from ostend.collection.status import RECENT_TRIALS, Status
 from ostend.learning.contract import OUTLIER
 from ostend.storage.bulk import floats
 from ostend.storage.experiences import standing_ids
 from ostend.storage.readings import Skipped
 from ostend.storage.rounds import Score
-from ostend.storage.schema.models import trials
+from ostend.storage.schema.models import trials, versions
 from ostend.storage.tallies import Tally, read_tally
+from ostend.storage.versions import get_version
 
 STRETCHES, SHORTEST_STRETCH = 24, 10
 LISTED_CONCEPTS, LISTED_MODELS, LISTED_SKIPPED = 12, 12, 200
@@ -102,7 +103,7 @@ def gather(collection: Collection, search_seconds: Sequence[float]) -> Dashboard
         users=_users(by_user, tally, status.model),
         skipped=collection.skipped()[:LISTED_SKIPPED] if status.library.skipped else [],
         latency=_latency(search_seconds),
-        models=[m for at, m in enumerate(collection.models()) if at < LISTED_MODELS or not m.retired],
+        models=_models(collection),
     )
 
 
@@ -130,6 +131,17 @@ def _users(by_user: dict[str, Ints], tally: Tally, model: ModelVersion | None) -
         User(name, len(ids), marks.get(name, 0), *map(rates.get(name, {}).get, ("misses", "false_alarms")))
         for name, ids in sorted(by_user.items(), key=lambda pair: (-len(pair[1]), pair[1].min()))
     ]
+
+
+def _models(collection: Collection) -> list[ModelVersion]:
+    """The others are not read: a busy collection has thousands."""
+    newest = select(versions.c.id).order_by(versions.c.id.desc())
+    listed = newest.where(
+        versions.c.id.in_(newest.limit(LISTED_MODELS).correlate(None)) | versions.c.stored.is_not(None)
+    )
+    with collection.store.catalog.read() as connection:
+        stored = [get_version(connection, number)[0] for number in connection.scalars(listed).all()]
+        return described_versions(connection, stored)
 
 
 def _latency(seconds: Sequence[float]) -> Latency | None:
