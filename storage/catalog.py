@@ -1,5 +1,6 @@
 """Connections to the SQL catalog, in SQLite or PostgreSQL, and its two kinds of transaction."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -93,15 +94,30 @@ class Catalog:
             raise CatalogUnavailable(f"The catalog cannot be used: {error}") from error
         try:
             with self.engine.begin() as connection:
-                connection.exec_driver_sql(begin)
+                directly(connection, begin)
                 yield connection
         except IntegrityError:
             raise
-        except DatabaseError as error:
-            cause = str(error.orig).partition("\n")[0]
-            if self.claim and type(error) is DatabaseError:  # SQLite gives no subclass for a damaged file
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            original = getattr(error, "orig", error)
+            cause = str(original).partition("\n")[0]
+            if (
+                self.claim and type(original) is sqlite3.DatabaseError
+            ):  # it gives no subclass for a damaged file
                 cause += ". `ostend restore-backup` makes a new collection from its backups."
             raise CatalogUnavailable(f"The catalog {self.name} cannot be used: {cause}") from error
+
+
+def directly(connection: Connection, sql: str, among: Sequence[Any] = ()) -> Sequence[Any]:
+    """For the few statements of every search, where SQLAlchemy would take ten times as long as SQLite.
+
+    `among` takes the place of a `{}`, as a list of parameters.
+    """
+    driver = connection.connection.driver_connection
+    if isinstance(driver, sqlite3.Connection):
+        return driver.execute(sql.format(",".join("?" * len(among))), among).fetchall()
+    found = connection.exec_driver_sql(sql.format(",".join(["%s"] * len(among))), tuple(among))
+    return found.all() if found.returns_rows else []
 
 
 def _configure_sqlite(connection: Any, _record: Any) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ostend.arrays import Bundle, Ints
 from ostend.learning.contract import Description
+from ostend.search.codes import Coder
 from ostend.search.index import Index
 from ostend.search.layout import Layout
 from ostend.search.ranking import Block
@@ -18,8 +19,12 @@ _DESCRIBED = [field.name for field in fields(Description)]
 
 
 def write_block(arrays: Arrays, lease: str, block: Block, kind: str = "index", **more: Ints) -> Ref:
-    cells = {} if block.cells is None else {"cells": block.cells}
-    return arrays.write(kind, lease, Bundle({"ids": block.ids} | vars(block.description) | cells | more))
+    extra = {
+        name: column
+        for name, column in (("cells", block.cells), ("codes", block.codes))
+        if column is not None
+    }
+    return arrays.write(kind, lease, Bundle({"ids": block.ids} | vars(block.description) | extra | more))
 
 
 def read_block(arrays: Arrays, ref: Ref) -> Block:
@@ -30,7 +35,8 @@ def write_directory(arrays: Arrays, lease: str, layout: Layout) -> Ref:
     rows = {"ids": layout.ids, "likeliest": layout.concepts}
     bounds = {"cell_starts": layout.cell_starts, "shard_starts": layout.shard_starts}
     facts = {"by_concept": layout.by_concept, "budget": layout.budget}
-    return arrays.write("index", lease, Bundle(vars(layout.typical) | rows | bounds, facts))
+    coder = {"origin": layout.coder.origin, "step": np.array(layout.coder.step)} if layout.coder else {}
+    return arrays.write("index", lease, Bundle(vars(layout.typical) | rows | bounds | coder, facts))
 
 
 def layout_over(arrays: Arrays, shards: Sequence[Ref], directory: Bundle) -> Layout:
@@ -47,14 +53,28 @@ def layout_over(arrays: Arrays, shards: Sequence[Ref], directory: Bundle) -> Lay
         "by_concept": True,
         "budget": max(8192, len(ids) // 80),
     } | directory.facts  # format 1 has neither
+    coder = (
+        Coder(directory.arrays["origin"], float(directory.arrays["step"]))
+        if "step" in directory.arrays
+        else None
+    )
     shard = cache(lambda number: read_block(arrays, shards[number]))
     return Layout(
-        ids, concepts, cells, _block(directory).description, starts, shard, cache(pointless), **facts
+        ids,
+        concepts,
+        cells,
+        _block(directory).description,
+        starts,
+        shard,
+        cache(pointless),
+        **facts,
+        coder=coder,
     )
 
 
 def open_index(arrays: Arrays, files: VersionFiles) -> Index:
-    index = Index(layout_over(arrays, files.shards, arrays.read(files.directory)))
+    layout = layout_over(arrays, files.shards, arrays.read(files.directory))
+    index = Index(layout, coder=layout.coder)
     if files.patch is None:
         return index
     patch = arrays.read(files.patch)
@@ -71,4 +91,9 @@ def write_patch(arrays: Arrays, lease: str, files: VersionFiles, index: Index) -
 
 def _block(bundle: Bundle) -> Block:
     arrays = bundle.arrays
-    return Block(arrays["ids"], Description(*map(arrays.__getitem__, _DESCRIBED)), arrays.get("cells"))
+    return Block(
+        arrays["ids"],
+        Description(*map(arrays.__getitem__, _DESCRIBED)),
+        arrays.get("cells"),
+        arrays.get("codes"),
+    )

@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from ostend.errors import OstendError, some_of
 from ostend.readers.values import UNSTORABLE
 from ostend.storage.bulk import ROWS_AT_ONCE, among, lists
-from ostend.storage.catalog import batches
-from ostend.storage.schema.library import images, keys
+from ostend.storage.catalog import batches, directly
+from ostend.storage.schema.library import keys
 
 KEY_LIMIT = 2_000  # characters
 FEW = 100  # keys, for which a prepared statement is the quicker
-_IMAGES = select(keys.c.key, keys.c.image).where(keys.c.key.in_(bindparam("some")), keys.c.image.is_not(None))
-_KEYS = select(images.c.id, images.c.key).where(images.c.id.in_(bindparam("some")))
+_IMAGES = 'SELECT "key", image FROM keys WHERE "key" IN ({}) AND image IS NOT NULL'
+_KEYS = 'SELECT id, "key" FROM images WHERE id IN ({})'
 
 
 class UnknownKeys(OstendError):
@@ -53,7 +53,7 @@ def _exactly(connection: Connection, names: set[str]) -> dict[str, int]:
                 zip(*lists(connection, named.where(among(connection, keys.c.key, some))), strict=True)
             )
         return found
-    return dict(connection.execute(_IMAGES, {"some": list(names)}).all()) if names else {}
+    return dict(directly(connection, _IMAGES, list(names))) if names else {}
 
 
 def image_ids(connection: Connection, names: Sequence[str]) -> list[int]:
@@ -65,7 +65,7 @@ def image_ids(connection: Connection, names: Sequence[str]) -> list[int]:
 
 def keys_of(connection: Connection, ids: Sequence[int]) -> dict[int, str]:
     """The key that stands for each image in results."""
-    return {image: key for some in batches(ids) for image, key in connection.execute(_KEYS, {"some": some})}
+    return {image: key for some in batches(ids) for image, key in directly(connection, _KEYS, some)}
 
 
 def check_new_keys(names: Iterable[str]) -> None:

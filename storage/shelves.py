@@ -25,8 +25,8 @@ class ArraysUnavailable(OstendError):
 class Shelf(Protocol):
     """Paths are relative, as `kind/name/...`. What is not there raises FileNotFoundError."""
 
-    def put(self, group: str, files: Mapping[str, bytes | memoryview]) -> None:
-        """Durable when it returns."""
+    def put(self, group: str, files: Mapping[str, bytes | memoryview], durable: bool = True) -> None:
+        """Durable when it returns, unless that is not asked for."""
 
     def local(self, path: str, fresh: bool = False) -> Path:
         """A file with that content. `fresh` trusts no cache."""
@@ -45,7 +45,7 @@ class Folder:
     def __str__(self) -> str:
         return str(self.root)
 
-    def put(self, group: str, files: Mapping[str, bytes | memoryview]) -> None:
+    def put(self, group: str, files: Mapping[str, bytes | memoryview], durable: bool = True) -> None:
         folder = self.root / group
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -55,8 +55,9 @@ class Folder:
                 draft = folder / f"{name}.draft"
                 draft.write_bytes(content)
                 draft.replace(folder / name)
-            for written in [*folder.rglob("*"), folder, folder.parent, self.root, self.root.parent]:
-                sync(written)
+            if durable:
+                for written in [*folder.rglob("*"), folder, folder.parent, self.root, self.root.parent]:
+                    sync(written)
         except OSError as error:
             raise ArraysUnavailable(f"{self.root} cannot be written to: {error.strerror}.") from error
 
@@ -84,7 +85,7 @@ class S3Prefix:
     def __str__(self) -> str:
         return self.url
 
-    def put(self, group: str, files: Mapping[str, bytes | memoryview]) -> None:
+    def put(self, group: str, files: Mapping[str, bytes | memoryview], durable: bool = True) -> None:
         with self._store() as store:
             for name, content in files.items():
                 store.put(f"{group}/{name}", content)

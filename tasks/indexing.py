@@ -11,6 +11,7 @@ from ostend.learning.contract import Description, Model, describe_to_rank
 from ostend.learning.rows import Partition, Rows, sample_ids
 from ostend.search import budget
 from ostend.search.cells import CellPlan, Cells, describe_cells, plan_cells, sample_size, sort_into_cells
+from ostend.search.codes import Coder
 from ostend.search.ranking import Block
 from ostend.storage.arrays import SCRATCH, Arrays, Ref
 from ostend.storage.indexes import (
@@ -37,6 +38,13 @@ class Piece(NamedTuple):
     sizes: Ints
 
 
+class Gauge(NamedTuple):
+    """For an index that is too large to be read whole."""
+
+    queries: Description  # by which to measure how much a search must read
+    coder: Coder | None
+
+
 class Shard(NamedTuple):
     ref: Ref
     cells: Cells
@@ -47,7 +55,7 @@ class Shard(NamedTuple):
 
 def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool) -> tuple[Ref, list[Ref]]:
     """The directory and the shards. Each partition is sorted by cell; then each cell's runs are joined."""
-    ((plan, queries),) = pool.map(_plan, [rows], model)
+    ((plan, gauge),) = pool.map(_plan, [rows], model)
     pieces = rows.map(_describe, model, plan, arrays, lease)
     sizes = np.zeros(plan.firsts[-1], int)
     for piece in pieces:
@@ -55,9 +63,7 @@ def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool
     used = np.flatnonzero(sizes)
     shard_of = (np.cumsum(sizes[used]) - 1) // min(SHARD_ROWS, SHARD_VALUES // plan.slots[0].points.shape[1])
     spans = [(cells[0], cells[-1] + 1) for cells in np.split(used, np.flatnonzero(np.diff(shard_of)) + 1)]
-    shards = list(
-        pool.map(_merge, (_stretches(pieces, span) for span in spans), model, queries, arrays, lease)
-    )
+    shards = list(pool.map(_merge, (_stretches(pieces, span) for span in spans), model, gauge, arrays, lease))
 
     directory = vars(Description.join([shard.cells.typical for shard in shards])) | {
         "ids": np.concatenate([shard.ids for shard in shards]),
@@ -67,9 +73,12 @@ def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool
     }
     refs, facts = [shard.ref for shard in shards], {"by_concept": plan.by_concept, "budget": len(rows.ids)}
     layout = layout_over(arrays, refs, Bundle(directory, facts))
-    if queries is not None:
-        leaders = [shard.leaders for shard in shards if shard.leaders]
-        layout = replace(layout, budget=budget.budget_for(layout, model, queries, leaders))
+    if gauge:
+        layout, leaders = (
+            replace(layout, coder=gauge.coder),
+            [shard.leaders for shard in shards if shard.leaders],
+        )
+        layout = replace(layout, budget=budget.budget_for(layout, model, gauge.queries, leaders))
     return write_directory(arrays, lease, layout), refs
 
 
@@ -88,14 +97,14 @@ def patch_index(
     return write_patch(arrays, lease, files, index)
 
 
-def _plan(rows: Rows, model: Model) -> tuple[CellPlan, Description | None]:
-    """With the queries by which to measure how much a search must read."""
+def _plan(rows: Rows, model: Model) -> tuple[CellPlan, Gauge | None]:
     ids = sample_ids(rows, sample_size(len(rows.ids)), seed=0)
-    plan = plan_cells(describe_to_rank(model, rows.take(ids), ids), model, len(rows.ids))
+    sample = describe_to_rank(model, rows.take(ids), ids)
+    plan = plan_cells(sample, model, len(rows.ids))
     if len(rows.ids) <= budget.EXHAUSTIVE_ROWS:
         return plan, None
     ids = sample_ids(rows, budget.QUERIES, seed=1)
-    return plan, describe_to_rank(model, rows.take(ids), ids)
+    return plan, Gauge(describe_to_rank(model, rows.take(ids), ids), Coder.fitted_to(sample.points))
 
 
 def _describe(partition: Partition, model: Model, plan: CellPlan, arrays: Arrays, lease: str) -> Piece:
@@ -117,16 +126,20 @@ def _stretches(pieces: Sequence[Piece], span: tuple[int, int]) -> list[tuple[int
 def _merge(
     stretches: Sequence[tuple[int, Piece]],
     model: Model,
-    queries: Description | None,
+    gauge: Gauge | None,
     arrays: Arrays,
     lease: str,
 ) -> Shard:
-    blocks = [read_block(arrays, piece.ref)[start : start + piece.sizes.sum()] for start, piece in stretches]
-    block, cells = sort_into_cells(
-        Block.join(blocks), np.concatenate([np.repeat(piece.cells, piece.sizes) for _, piece in stretches])
-    )
+    # Copied out one by one: every piece that stays mapped counts in full against a worker's memory limit.
+    blocks = [
+        read_block(arrays, piece.ref)[start + np.arange(piece.sizes.sum())] for start, piece in stretches
+    ]
+    cells = np.concatenate([np.repeat(piece.cells, piece.sizes) for _, piece in stretches])
+    block, cells = sort_into_cells(Block.join(blocks), cells)
     described = describe_cells(block.description, cells, model.concept_count)
-    leaders = None if queries is None else budget.leaders(block, model, queries)
+    leaders = budget.leaders(block, model, gauge.queries) if gauge else None
+    if gauge and gauge.coder:
+        block = replace(block, codes=gauge.coder.encode(block.description.points))
     return Shard(
         write_block(arrays, lease, block), described, block.ids, block.description.concepts[:, 0], leaders
     )

@@ -1,14 +1,17 @@
 """Where the steps of a flow run: in this process, or on Dask workers."""
 
+import ctypes
 import math
+import platform
 import uuid
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from itertools import cycle, repeat
+from itertools import cycle
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from ostend.errors import OstendError
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 VERSION = version("ostend")
 WATCH_EVERY_S = 5
+MOST_INLINE = 1 << 20  # bytes that go with each item
 DEEPEST_TRACEBACK = 100  # frames
 RESUME = "What was finished is kept: run it again."
 
@@ -29,6 +33,15 @@ def cores() -> int:
     from joblib import cpu_count  # Dask counts alike, but a run in process is not to import it.
 
     return int(cpu_count())
+
+
+@cache
+def reuse_memory() -> None:
+    """Dask has glibc give back every freed array, and a step then spends a third of its time on new pages."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_threshold, trim_threshold, set_option = -3, -1, ctypes.CDLL(None).mallopt  # as in malloc.h
+        set_option(mmap_threshold, 16 << 20)
+        set_option(trim_threshold, 64 << 20)
 
 
 class Pool(Protocol):
@@ -71,25 +84,23 @@ class OnDask:
         return max(self.expected, sum(self.client.nthreads().values()))
 
     def map(self, step: Callable[..., T], items: Iterable[Any], *shared: Any) -> Iterator[T]:
-        return self._map(step, items, shared, repeat(None))
+        return self._map(step, items, shared, pinned=False)
 
     def sum(self, step: Callable[..., T], items: Sequence[Any], *shared: Any) -> T:
         """Each worker adds up whole branches, so the traffic follows the workers and not the items."""
-        threads = [worker for worker, count in sorted(self.client.nthreads().items()) for _ in range(count)]
-        slots = max(len(threads), self.expected)
+        slots = self.slots
         # The branches are a power of two. If the slots are not, each needs several to be evenly busy.
         depth = math.ceil(math.log2(slots)) + (slots.bit_count() > 1)
         branches = _by_halves(items, lambda branch: [branch], depth)
         # A branch goes back to the worker that has its data in memory, and no two wait for the same one.
-        sums = self._map(_sum_branch, branches, (step, shared), cycle(threads or [None]))
+        sums = self._map(_sum_branch, branches, (step, shared), pinned=True)
         return _by_halves(items, lambda _: next(sums), depth)
 
+    def _threads(self) -> list[str]:
+        return [worker for worker, count in sorted(self.client.nthreads().items()) for _ in range(count)]
+
     def _map(
-        self,
-        step: Callable[..., T],
-        items: Iterable[Any],
-        shared: tuple[Any, ...],
-        places: Iterable[str | None],
+        self, step: Callable[..., T], items: Iterable[Any], shared: tuple[Any, ...], pinned: bool
     ) -> Iterator[T]:
         from cloudpickle import dumps
         from distributed import KilledWorker
@@ -102,6 +113,11 @@ class OnDask:
             getattr(step, "__name__", "step").strip("_"),
             _guarded_call(),
         )
+        if len(packed) > MOST_INLINE and not pinned:
+            # Sent once, and from worker to worker. Dask would then put every item beside the first copy.
+            with warnings.catch_warnings(action="ignore"):  # of its size; but scattered data can be lost
+                packed, pinned = self.client.submit(bytes, packed, key=f"shared-{uuid.uuid4().hex}"), True
+        places: Sequence[str | None] = (pinned and self._threads()) or [None]
         futures = (
             self.client.submit(
                 call,
@@ -112,7 +128,7 @@ class OnDask:
                 workers=place,
                 allow_other_workers=place is not None,
             )
-            for item, place in zip(items, places, strict=False)
+            for item, place in zip(items, cycle(places), strict=False)
         )
         try:
             yield from _in_order(
@@ -168,6 +184,9 @@ def _guarded_call() -> Callable[[str, bytes, bytes], Any]:
                 f"this run has Ostend {wanted}, and the worker on {socket.gethostname()} has {found}. "
                 "Install the same version there, and start the worker again."
             )
+        from ostend.tasks.pools import reuse_memory
+
+        reuse_memory()
         step, shared = pickle.loads(packed)
         try:
             return step(pickle.loads(item), *shared)

@@ -95,8 +95,8 @@ def inquire(
             query = view.describe_vector(outside, only_to_rank=not (to_question or right or wrong))
         if query is None:
             raise OstendError(f"The image {asked.key!r} has been removed, or has no vector.")
-        positive, negative = (
-            _described(view, some[-MOST_MARKS:]) for some in (ids[len(own) : first], ids[first:second])
+        positive, negative = _sides(
+            view, ids[len(own) : first][-MOST_MARKS:], ids[first:second][-MOST_MARKS:]
         )
         return Inquiry(
             view, filtered(connection, view, asked.where), query, positive, negative, ids, without_model
@@ -133,6 +133,14 @@ def present(
         for image, score, concept in zip(ids.tolist(), scores.tolist(), decided.tolist(), strict=True)
         if image in keys  # another thread's view may be ahead of this transaction
     ]
+
+
+def _sides(view: View, right: Ints, wrong: Ints) -> tuple[Description | None, Description | None]:
+    marked = view.describe_images(np.concatenate([right, wrong])) if len(right) + len(wrong) else None
+    if marked is None:
+        return None, None
+    count = len(set(right.tolist()).intersection(marked.ids.tolist()))
+    return marked.description[:count] or None, marked.description[count:] or None
 
 
 def _described(view: View, ids: Ints) -> Description | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from ostend.arrays import Floats, Ints
 from ostend.errors import OstendError
@@ -17,13 +17,11 @@ from ostend.learning.plain import PlainNeighbours
 from ostend.learning.space import Space, moments, standardised
 from ostend.search.index import Index
 from ostend.search.ranking import Block
+from ostend.storage.catalog import directly
 from ostend.storage.indexes import open_index
-from ostend.storage.schema.base import collection
 from ostend.storage.segments import SEGMENT_ROWS, Placement, changed_since, locate_present
 from ostend.storage.store import State, Store, read_state
 from ostend.storage.versions import Version, get_version
-
-_GENERATION = select(collection.c.generation)
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class Viewer:
 
     def current(self, connection: Connection) -> View:
         """At least as new as what `connection` sees."""
-        generation = connection.execute(_GENERATION).scalar_one()
+        generation = directly(connection, "SELECT generation FROM collection")[0][0]
         if self._view is None or self._view.state.generation < generation:
             with self._lock:
                 if self._view is None or self._view.state.generation < generation:

@@ -9,12 +9,15 @@ import numpy as np
 
 from ostend.arrays import Bools, Floats, Ints, find_sorted, ranges
 from ostend.learning.contract import NO_CONCEPT, Description, Model
-from ostend.search.layout import EVERY_ROW, Layout, Run
+from ostend.search.codes import Coder
+from ostend.search.layout import Layout
 from ostend.search.ranking import Block, Ranker, best, ranker_for
+from ostend.search.reading import EVERY_ROW, Reading
 
 GATHERED_ROWS = 16_384  # a filter that keeps up to this many gets a copy of them, and is exact
 SMALL_BLOCK = 8192
-FIRST_CELLS = 128
+FIRST_CELLS = 64
+COPYING = 10  # rows that are read in place in the time that one is copied out
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Index:
     layout: Layout | None = None
     hidden: Bools | None = None  # (rows,)
     loose: Sequence[Block] = field(default=())  # none is empty, and each one's ids ascend
+    coder: Coder | None = None  # of every block's codes
 
     @cached_property
     def size(self) -> int:
@@ -50,12 +54,12 @@ class Index:
                 layout.place(block) if block.cells is None else block for block in arrived if len(block)
             ]
         kept = [block[~out] if (out := np.isin(block.ids, gone)).any() else block for block in self.loose]
-        return Index(layout, hidden, _consolidated([*kept, *arrived]))
+        return replace(self, hidden=hidden, loose=_consolidated([*kept, *arrived]))
 
     def only(self, ids: Ints) -> "Index":
         """The index of these images alone."""
         if len(ids) <= GATHERED_ROWS:
-            return Index(loose=_consolidated(self._blocks_of(ids)))
+            return Index(loose=_consolidated(self._blocks_of(ids)), coder=self.coder)
         loose = _consolidated([block[np.isin(block.ids, ids)] for block in self.loose])
         if not self.layout:
             return Index(loose=loose)
@@ -93,45 +97,43 @@ class Index:
         self, rank: Ranker, k: int, leave_out: Ints, within: int = NO_CONCEPT, exact: bool = False
     ) -> Found:
         """The `k` best images. `within` a concept, it reads other cells only to fill the page."""
-        wanted = k + len(leave_out)
-        runs, hidden = self._runs(rank, wanted, within, exact)
-        if not runs:
+        images, scores, read = self._best(rank, k, leave_out, within, exact, exactly=True)
+        if images is None:
             return Found(np.empty(0, int), np.empty(0), np.empty(0, int), 0)
-        ids = np.concatenate([block.ids[rows] for block, rows in runs])
-        concepts = np.concatenate([block.description.concepts[rows, 0] for block, rows in runs])
-        distances = rank.distances([block.description.points[rows] for block, rows in runs])
-        scores, read = rank.scores([(block.description, rows) for block, rows in runs], distances), len(ids)
-        if hidden is not None and hidden.any():
-            shown = np.ones(read, bool)
-            shown[: len(hidden)] = ~hidden
-            ids, concepts, distances, scores = ids[shown], concepts[shown], distances[shown], scores[shown]
-        top = best(scores, distances, ids, wanted)
-        left_out = set(leave_out.tolist())
-        top = top[[image not in left_out for image in ids[top].tolist()]][:k]
-        return Found(ids[top], scores[top], concepts[top], read)
+        top = _without(images.ids, leave_out)[:k]
+        return Found(images.ids[top], scores[top], images.description.concepts[top, 0], read)
 
-    def _runs(self, rank: Ranker, wanted: int, within: int, exact: bool) -> tuple[list[Run], Bools | None]:
-        """What to read, and which of its first rows do not count."""
-        layout = self.layout
+    def shortlist(
+        self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False
+    ) -> tuple[Block | None, int]:
+        """About the `k` best images, about in order, for a finer ranking to choose from; the rows read."""
+        images, _, read = self._best(rank, k, leave_out, NO_CONCEPT, exact, exactly=False)
+        return (images[_without(images.ids, leave_out)[:k]] or None) if images else None, read
+
+    def _best(
+        self, rank: Ranker, k: int, leave_out: Ints, within: int, exact: bool, exactly: bool
+    ) -> tuple[Block | None, Floats, int]:
+        reading = self._reading(rank, k + len(leave_out), within, exact)
+        return reading.best(rank, k + len(leave_out), exactly) if reading.runs else (None, np.empty(0), 0)
+
+    def _reading(self, rank: Ranker, wanted: int, within: int, exact: bool) -> Reading:
+        layout, coder = self.layout, None if exact else self.coder
         if not layout or exact or (within == NO_CONCEPT and len(layout.ids) <= layout.budget):
             shards = (
                 [layout.shard(number) for number in range(len(layout.shard_starts) - 1)] if layout else []
             )
-            return [(block, EVERY_ROW) for block in (*shards, *self.loose)], self.hidden
+            return Reading([(block, EVERY_ROW) for block in (*shards, *self.loose)], self.hidden, coder)
         cells = self._probe(layout, rank, wanted, within)
         starts, ends = layout.cell_starts[cells], layout.cell_starts[cells + 1]
         beside = [(block, EVERY_ROW) for block in self._beside(cells) if len(block)]
-        if (
-            3 * self._laid_out[cells].sum() < (ends - starts).sum()
-        ):  # a copy costs three times a read in place
-            return [
-                (block, EVERY_ROW) for block in layout.gather(self._visible(ranges(starts, ends)))
-            ] + beside, None
+        if self.hidden is not None and COPYING * self._laid_out[cells].sum() < (ends - starts).sum():
+            gathered = layout.gather(self._visible(ranges(starts, ends)))
+            return Reading([(block, EVERY_ROW) for block in gathered] + beside, None, coder)
         spans = list(zip(starts.tolist(), ends.tolist(), strict=True))
         hidden = (
             None if self.hidden is None else np.concatenate([self.hidden[start:end] for start, end in spans])
         )
-        return [layout.run(*span) for span in spans] + beside, hidden
+        return Reading([layout.run(*span) for span in spans] + beside, hidden, coder)
 
     def _probe(self, layout: Layout, rank: Ranker, wanted: int, within: int) -> Ints:
         """The cells to read, ascending."""
@@ -180,9 +182,15 @@ class Index:
         return rows if self.hidden is None else rows[~self.hidden[rows]]
 
     def _blocks_of(self, ids: Ints) -> list[Block]:
-        ids = np.unique(ids) if len(ids) > 1 else ids
+        ids = np.unique(ids, return_index=True)[0] if len(ids) > 1 else ids  # so it sorts, and does not hash
         blocks = self.layout.gather(np.sort(self._visible(self.layout.rows_of(ids)))) if self.layout else []
         return blocks + [block[rows] for block in self.loose if len(rows := find_sorted(block.ids, ids)[1])]
+
+
+def _without(ids: Ints, leave_out: Ints) -> Ints:
+    """The places of the others. For a page or so, a set is far quicker than `np.isin`."""
+    left_out = set(leave_out.tolist())
+    return np.array([place for place, image in enumerate(ids.tolist()) if image not in left_out], int)
 
 
 def _consolidated(blocks: Sequence[Block]) -> list[Block]:

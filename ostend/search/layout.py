@@ -10,10 +10,9 @@ import numpy as np
 from ostend.arrays import Floats, Ints
 from ostend.learning.contract import Description
 from ostend.learning.neighbours import nearest
+from ostend.search.codes import Coder
 from ostend.search.ranking import Block, Ranker
-
-Run = tuple[Block, slice]
-EVERY_ROW = slice(None)
+from ostend.search.reading import EVERY_ROW, Run
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,7 @@ class Layout:
     pointless: Callable[[int], Block]  # the same without its points, which are nearly all of its bytes
     by_concept: bool  # whether all the images of a cell have the same likeliest concept
     budget: int  # the rows that a search reads
+    coder: Coder | None = None
 
     @cached_property
     def _row_of_id(self) -> Ints:
@@ -51,6 +51,10 @@ class Layout:
     def cell_concepts(self) -> Ints:
         return self.concepts[self.cell_starts[:-1]]
 
+    @cached_property
+    def _cell_codes(self) -> list[Ints]:
+        return [self.coder.encode(self.typical.points)] if self.coder else []
+
     def run(self, start: int, end: int) -> Run:
         """The shard that holds these rows, and where."""
         shard = bisect(self.shard_bounds, start) - 1
@@ -58,20 +62,21 @@ class Layout:
 
     def gather(self, rows: Ints) -> list[Block]:
         """`rows` ascend."""
-        cuts = rows.searchsorted(self.shard_starts).tolist()
+        cuts = rows.searchsorted(self.shard_starts)
         return [
-            self.shard(shard)[rows[cuts[shard] : cuts[shard + 1]] - start]
-            for shard, start in enumerate(self.shard_bounds[:-1])
-            if cuts[shard] < cuts[shard + 1]
+            self.shard(shard)[rows[cuts[shard] : cuts[shard + 1]] - self.shard_bounds[shard]]
+            for shard in (cuts[1:] > cuts[:-1]).nonzero()[0].tolist()
         ]
 
     def rank_cells(self, rank: Ranker) -> tuple[Floats, Floats]:
         """Each cell's score and distance."""
-        distances = rank.distances([self.typical.points])
-        return rank.scores([(self.typical, EVERY_ROW)], distances), distances
+        distances = self.coder.distances(rank.point, self._cell_codes) if self.coder else None
+        distances = rank.distances([self.typical.points]) if distances is None else distances
+        return rank.model.score(rank.shared([(self.typical, EVERY_ROW)]), distances), distances
 
     def place(self, block: Block) -> Block:
         """New images, each with the cell that it would lie in."""
+        block = replace(block, codes=self.coder.encode(block.description.points) if self.coder else None)
         cells, likeliest = np.full(len(block), -1), block.description.concepts[:, 0]
         if not self.by_concept:
             return replace(block, cells=nearest(block.description.points, self.typical.points, 1)[1][:, 0])

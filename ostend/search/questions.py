@@ -73,7 +73,7 @@ def for_collection(
 def for_search(index: Index, wish: Wish, k: int, leave_out: Ints) -> Asked | None:
     """In turn, the image nearby that is most in doubt and the surest one of the next nearest concept."""
     by_distance = Ranker(PlainNeighbours(), wish.centre().astype(np.float32))
-    nearby = index.lookup(index.search(by_distance, max(NEARBY, 2 * k), leave_out).ids)
+    nearby = index.shortlist(by_distance, max(NEARBY, 2 * k), leave_out)[0]
     if nearby is None:
         return None
     images = nearby.description

@@ -17,23 +17,29 @@ class Block:
     ids: Ints
     description: Description
     cells: Ints | None = None  # for images outside a layout, the cell that each is read with; -1 for any
+    codes: Ints | None = None  # of the points, in an index that has a `Coder`
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __getitem__(self, rows: slice | Ints | np.ndarray) -> "Block":
-        return Block(self.ids[rows], self.description[rows], None if self.cells is None else self.cells[rows])
+        cells, codes = (None if column is None else column[rows] for column in (self.cells, self.codes))
+        return Block(self.ids[rows], self.description[rows], cells, codes)
 
     @classmethod
     def join(cls, parts: Sequence["Block"]) -> "Block":
         if len(parts) == 1:
             return parts[0]
-        cells = [part.cells for part in parts if part.cells is not None]
         ids, description = (
             np.concatenate([p.ids for p in parts]),
             Description.join([p.description for p in parts]),
         )
-        return cls(ids, description, np.concatenate(cells) if len(cells) == len(parts) else None)
+        return cls(ids, description, _joined([p.cells for p in parts]), _joined([p.codes for p in parts]))
+
+
+def _joined(columns: Sequence[Ints | None]) -> Ints | None:
+    present = [column for column in columns if column is not None]
+    return np.concatenate(present) if len(present) == len(columns) else None
 
 
 @dataclass(frozen=True)
@@ -60,12 +66,14 @@ class Ranker:
             done += len(points)
         return distances
 
-    def scores(self, runs: Sequence[tuple[Description, slice]], distances: Floats) -> Floats:
+    def shared(self, runs: Sequence[tuple[Description, slice]]) -> Floats:
+        """The chance that each row is in the query's concept; or one 0 for all."""
         if self.sought is None:
-            return self.model.score(np.zeros_like(distances), distances)
+            return np.zeros(1, np.float32)
         concepts = np.concatenate([images.concepts[rows] for images, rows in runs])
         memberships = np.concatenate([images.memberships[rows] for images, rows in runs])
-        return self.model.score(np.einsum("ij,ij->i", self.sought.take(concepts), memberships), distances)
+        shared: Floats = np.einsum("ij,ij->i", self.sought.take(concepts), memberships)
+        return shared
 
 
 def ranker_for(model: Model, query: Description) -> Ranker:
@@ -80,7 +88,7 @@ def ranker_for(model: Model, query: Description) -> Ranker:
 
 def best(scores: Floats, distances: Floats, ids: Ints, k: int) -> Ints:
     """The places of the `k` highest scores, in order. Ties break by distance, then by id."""
-    places = np.arange(len(scores))
-    if len(scores) > k:
-        places = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+    places = (
+        (scores >= np.partition(scores, -k)[-k]).nonzero()[0] if len(scores) > k else np.arange(len(scores))
+    )
     return places[np.lexsort((ids[places], distances[places], -scores[places]))[:k]]

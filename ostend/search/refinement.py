@@ -70,7 +70,7 @@ class Wish:
         noise = np.r_[
             QUERY_NOISE, [MARK_NOISE] * (len(self.marked) - 1), [BACKGROUND_NOISE] * len(background)
         ]
-        distances = _distances(np.concatenate([known, shortlist.points]), known)
+        distances = _distances(known, shortlist.points)
         reach = np.median(distances[len(known) :][: SHORTLIST // 3, : self.right.sum()]) or 1.0
         likeness = np.exp(distances / -reach)
         weights = np.linalg.solve(likeness[: len(known)] + np.diag(noise), surprise)
@@ -80,15 +80,16 @@ class Wish:
 def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exact: bool = False) -> Found:
     if not ranks_by_concepts(model):
         wish = replace(wish, rates=UNPROVEN * wish.rates)
-    rough = index.search(wish.rough_ranker(model), max(SHORTLIST, 2 * k), leave_out, exact=exact)
-    shortlist = index.lookup(rough.ids)
+    shortlist, read = index.shortlist(wish.rough_ranker(model), max(SHORTLIST, 2 * k), leave_out, exact)
     if shortlist is None:
-        return rough
+        return Found(np.empty(0, int), np.empty(0), np.empty(0, int), read)
     scores = wish.scores(shortlist.description)
-    top = best(scores, np.arange(len(scores), dtype=float), rough.ids, k)
-    return replace(rough, ids=rough.ids[top], scores=scores[top], concepts=rough.concepts[top])
+    top = best(scores, np.arange(len(scores), dtype=float), shortlist.ids, k)
+    return Found(shortlist.ids[top], scores[top], shortlist.description.concepts[top, 0], read)
 
 
-def _distances(points: Floats, known: Floats) -> Floats:
-    # About one of them, so that the expanded square keeps its precision.
-    return np.sqrt(squared_distances(points - known[0], known - known[0]))
+def _distances(known: Floats, others: Floats) -> Floats:
+    """From `known` and then `others`, to `known`."""
+    points = np.concatenate([known, others])
+    points -= known[0]  # so that the expanded square keeps its precision
+    return np.sqrt(squared_distances(points[: len(known)], points).T)

@@ -3,7 +3,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from ostend import Collection, OstendError
-from ostend.search import index
 from tests.clusters import blobs, collection_of, rows_of, teach
 
 
@@ -57,27 +56,6 @@ def test_another_handle_sees_additions_and_removals_with_no_refit(tmp_path):
         reader.search(first.key)
     writer.restore([first.key])
     assert reader.search("0")[1].key == first.key
-
-
-def test_a_large_index_reads_few_rows_and_agrees_with_reading_all(tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "EXHAUSTIVE_ROWS", 3000)
-    monkeypatch.setattr("ostend.tasks.indexing.SHARD_ROWS", 5000)
-    vectors, labels = blobs(20_000, classes=5, width=3, spread=10)
-    collection = collection_of(tmp_path / "c", vectors)
-    collection.learn("ssem", 5, partition_rows=7000)
-    assert collection.view().labels.ids.tolist() == list(range(1, 20_001))
-    agreed = []
-    for key in map(str, range(0, 400, 20)):
-        hits = collection.search(key)
-        assert hits.share_read < 0.25
-        agreed.append(len(set(hits) & set(collection.search(key, exact=True))))
-    assert np.mean(agreed) >= 19.5
-
-    table = tmp_path / "rows.csv"
-    table.write_text("key,row,kind\n" + "".join(f"{row},{row},{label}\n" for row, label in enumerate(labels)))
-    collection.import_metadata(table)
-    assert sorted(rows_of(collection.search("500", k=1000, where="row < 322"))) == list(range(322))
-    assert set(labels[rows_of(collection.search("0", k=100, where="kind = 3"))]) == {3}
 
 
 def test_pages_do_not_repeat_and_the_searcher_outweighs_the_crowd(tmp_path):

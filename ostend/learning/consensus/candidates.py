@@ -32,6 +32,7 @@ BY_DISTANCE = Ranking(0.0, 1.0, by_concepts=False)
 FEWEST_FOR_DISTANCE = 100  # held-out experiences: fewer often hide what concepts gain
 MATURE = 6  # experiences a concept
 MOST_COUNTS = 4
+LONG_LOG = 250_000  # marks. Beyond it the variants score alike, and each iteration is dear.
 
 
 def fit_round(problem: Problem, workers: Workers) -> Round:
@@ -50,20 +51,28 @@ def fit_round(problem: Problem, workers: Workers) -> Round:
     if previous and isinstance(last := previous.candidates.get(name), ConsensusModel):
         models = workers(_refresh, training, [last], surveyed)
     else:
-        [opening] = workers(_open, training, [surveyed])
-        names = list(VARIANTS) if Exam.is_possible(held_out) else [USUAL]
-        counts = sorted(
-            problem.components or (), key=lambda count: abs(count - len(opening.lesson.appearance.offsets))
-        )
-        asked = [(USUAL, count) for count in counts[:MOST_COUNTS]]
-        items = asked if asked else [(name, None) for name in names]
-        models = workers(_vary, training, items, surveyed, opening, held_out)
+        models = _fit_cold(training, surveyed, held_out, workers)
     candidates: dict[str, Model] = {model.facts["fit"]["name"]: model for model in models}
     state = Bundle(
         arrays_of(surveyed) | arrays_of(around) | {"trained": training.marks.ids},
         {"users": models[0].facts["users"]},
     )
     return Round({**candidates, PLAIN: PlainNeighbours()}, state)
+
+
+def _fit_cold(training: Problem, surveyed: Survey, held_out: Marks, workers: Workers) -> list[ConsensusModel]:
+    if not training.components and (_is_long(training.marks) or not Exam.is_possible(held_out)):
+        return workers(_vary, training, [(USUAL, None)], surveyed, None, held_out)
+    [opening] = workers(_open, training, [surveyed])
+    counts = sorted(
+        training.components or (), key=lambda count: abs(count - len(opening.lesson.appearance.offsets))
+    )
+    items = [(USUAL, count) for count in counts[:MOST_COUNTS]] or [(name, None) for name in VARIANTS]
+    return workers(_vary, training, items, surveyed, opening, held_out)
+
+
+def _is_long(marks: Marks) -> bool:
+    return len(marks.images) > LONG_LOG
 
 
 def refit(
@@ -77,8 +86,15 @@ def refit(
     if live and history["warm"]:
         fit, history = _catch_up(ground, live, [usual, final])
     else:
-        # Pooled anew, or a concept that only held-out experiences sought could be lost in its neighbour.
-        fit = advance(ground, _opening(ground, usual), usual) if len(problem.marks) else start(ground, usual)
+        if _is_long(problem.marks):
+            fit = resume(ground, winner)
+        else:
+            # Pooled anew, or a concept that only held-out experiences sought could be lost in its neighbour.
+            fit = (
+                advance(ground, _opening(ground, usual), usual)
+                if len(problem.marks)
+                else start(ground, usual)
+            )
         fit = advance(ground, fit, final)
         history = history | {"started": extent(problem), "taught": extent(problem)}
     return finish(ground, fit, history["count"], winner.ranking, history)
@@ -118,7 +134,7 @@ def _opening(ground: Ground, settings: Settings) -> Fit:
 
 
 def _vary(
-    problem: Problem, item: tuple[str, int | None], surveyed: Survey, opening: Fit, held_out: Marks
+    problem: Problem, item: tuple[str, int | None], surveyed: Survey, opening: Fit | None, held_out: Marks
 ) -> ConsensusModel:
     (variant, count), ground = item, Ground.of(problem, surveyed)
     settings = replace(VARIANTS[variant], least_concepts=count or 1)
@@ -131,7 +147,8 @@ def _vary(
         "taught": extent(problem),
         "warm": False,
     }
-    return _ranked(ground, advance(ground, opening, settings), history, held_out)
+    fit = advance(ground, opening or _opening(ground, VARIANTS[USUAL]), settings)
+    return _ranked(ground, fit, history, held_out)
 
 
 def _refresh(problem: Problem, last: ConsensusModel, surveyed: Survey) -> ConsensusModel:
