@@ -75,8 +75,8 @@ def _log(c: Collection, keys: list[str]) -> Costs:
     yield "Add a mark", repeated(lambda: c.mark(entries[0], keys[50]))
     yield "Undo", repeated(lambda: c.undo(entries.pop()))
     yield "Withdraw a user", after(record, lambda: c.withdraw("simulated"))
-    yield "All experiences", once(c.experiences)
-    yield "Questions after an experience", after(record, c.questions)
+    yield "1,000 experiences", once(lambda: c.experiences(limit=1000))
+    yield "Questions after an experience", after(record, c.questions, 1)
     yield "Contested after an experience", after(record, lambda: c.contested(limit=20))
 
 
