@@ -1,7 +1,8 @@
 """Timing and reporting for every benchmark."""
 
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
@@ -51,7 +52,8 @@ class Result:
 
     @property
     def ratio(self) -> float:
-        return self.peer / self.measured if self.at_most is None else self.measured / self.peer
+        over, under = (self.peer, self.measured) if self.at_most is None else (self.measured, self.peer)
+        return over / under if under else math.nan
 
     def cells(self) -> list[str]:
         target = met = ""
@@ -70,3 +72,12 @@ def print_table(results: Sequence[Result]) -> None:
     lines.insert(1, ["-" * width for width in widths])
     for line in lines:
         print("|", " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)), "|")
+
+
+def report(results: Iterable[Result]) -> None:
+    """For a long run: each line as it comes, then the table."""
+    found = []
+    for result in results:
+        print(*result.cells(), sep=" | ", flush=True)
+        found.append(result)
+    print_table(found)

@@ -27,6 +27,11 @@ def find_sorted(sorted_ids: Ints, wanted: Ints) -> tuple[Bools, Ints]:
     return found, at[found]
 
 
+def distinct(values: Ints) -> Ints:
+    """`np.unique`, which hashes and is ten times slower on ids unless it is asked for more."""
+    return np.unique(values, return_counts=True)[0]
+
+
 def ranges(starts: Ints, ends: Ints) -> Ints:
     """Every number of each range, end to end."""
     lengths = ends - starts

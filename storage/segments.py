@@ -116,6 +116,6 @@ def _locate(connection: Connection, encoder: int, condition: ColumnElement[bool]
     return Placement(ids, numbers, rows, refs)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _segment_vectors(arrays: Arrays, ref: Ref) -> Floats:
     return arrays.read(ref, "vectors").arrays["vectors"]

@@ -10,9 +10,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.features import print_costs
 from benchmarks.scale import changes, learning, searching
 from benchmarks.scale.blends import Blends
-from benchmarks.timing import Result, print_table
+from benchmarks.timing import Result, report
 from ostend.evaluation.labelled import Labelled, load_labelled
 
 
@@ -31,15 +32,16 @@ def results(real: Labelled, images: int, home: Path) -> Iterator[Result]:
         f"Learn {images // 50:,} experiences; LanceDB's write and index", full, lance_seconds, at_most=5
     )
     yield Result("The same; at a tenth of the size", full, costs[1].seconds, at_most=12)
-    yield Result("Its peak memory; the limit", costs[-1].gigabytes, 3, at_most=1, unit="GB")
-    yield from learning.errors(large, blends)
+    yield Result("Its peak memory; the limit", costs[-1].gigabytes, learning.LIMIT_GB, at_most=1, unit="GB")
+    yield learning.errors(large, blends)
     yield from searching.compare(large, blends, table, index)
     large.import_feedback(blends.write_log(index, 100, 1, home / "more.jsonl"))
-    yield Result(
-        "Learn 100 more; the full learn", learning.learn_apart(large.path).seconds, full, at_most=0.1
-    )
+    more = learning.learn_apart(large.path)
+    print(f"Learned 100 more: {more}", flush=True)
+    yield Result("Learn 100 more; the full learn", more.seconds, full, at_most=0.1)
     yield from changes.compare(large, small)
     yield changes.many_additions(large)
+    print_costs([collection.path for collection in collections])
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -47,8 +49,4 @@ parser.add_argument("labelled", type=Path)
 parser.add_argument("--images", type=int, default=1_000_000)
 arguments = parser.parse_args()
 with tempfile.TemporaryDirectory() as scratch:
-    found = []
-    for result in results(load_labelled(arguments.labelled, "dinov2"), arguments.images, Path(scratch)):
-        print(*result.cells(), sep=" | ", flush=True)
-        found.append(result)
-    print_table(found)
+    report(results(load_labelled(arguments.labelled, "dinov2"), arguments.images, Path(scratch)))

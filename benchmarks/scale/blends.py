@@ -1,12 +1,15 @@
 """Any number of vectors that lie as real ones do, and a simulated log over them."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import faiss
 import numpy as np
 
+from ostend.collection.searching import Hit
 from ostend.evaluation.labelled import Labelled
 from ostend.evaluation.users import PAGE, crowd
 
@@ -16,8 +19,16 @@ BLOCK = 50_000
 
 @dataclass(frozen=True)
 class Blends:
-    vectors: np.ndarray  # unit length; row i has the key str(i)
+    vectors: np.ndarray  # as plain neighbours compare them
     labels: np.ndarray
+    keys: list[str]
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {key: row for row, key in enumerate(self.keys)}
+
+    def rows_of(self, hits: Iterable[Hit]) -> list[int]:
+        return [self._rows[hit.key] for hit in hits]
 
     @classmethod
     def of(cls, real: Labelled, count: int, seed: int = 0) -> "Blends":
@@ -34,7 +45,7 @@ class Blends:
             faiss.normalize_L2(block)
             block += rng.standard_normal(block.shape, np.float32) * np.float32(NOISE / block.shape[1] ** 0.5)
             faiss.normalize_L2(block)
-        return cls(vectors, labels)
+        return cls(vectors, labels, list(map(str, range(count))))
 
     def faiss_index(self) -> faiss.Index:
         cells = 2 ** round(np.log2(2 * len(self.vectors) ** 0.5))
@@ -55,6 +66,7 @@ class Blends:
             for query, page in zip(queries, pages, strict=True):
                 shown, user = page[(page != query) & (page >= 0)], users[rng.integers(len(users))]
                 right = user.judge(self.labels[shown] == self.labels[query], rng)
-                marks = {"positive": list(map(str, shown[right])), "negative": list(map(str, shown[~right]))}
-                print(json.dumps({"user": user.name, "query": str(query)} | marks), file=lines)
+                positive, negative = ([self.keys[row] for row in shown[side]] for side in (right, ~right))
+                marks = {"query": self.keys[query], "positive": positive, "negative": negative}
+                print(json.dumps({"user": user.name} | marks), file=lines)
         return file

@@ -62,7 +62,7 @@ def compare(
     collection: Collection, blends: Blends, table: lancedb.table.Table, index: faiss.Index
 ) -> Iterator[Result]:
     vectors = blends.vectors
-    queries = np.random.default_rng(1).choice(len(vectors), 100, replace=False).tolist()
+    queries = np.random.default_rng(1).choice(len(vectors), 200, replace=False).tolist()
     probes = [2, 4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 64, 96, 128, 256]
 
     def lance(count: int, refine: int | None, where: str | None) -> Search:

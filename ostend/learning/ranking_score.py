@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ostend.arrays import Bools, Floats, Ints, find_sorted
+from ostend.arrays import Bools, Floats, Ints, distinct, find_sorted
 from ostend.learning.contract import Description, Model, describe_to_rank
 from ostend.learning.marks import NO_IMAGE, Around, Marks
 from ostend.learning.neighbours import nearest_images
@@ -92,7 +92,7 @@ class Trials:
         known, queries = query_vectors(marks, rows)
         short, near = around_short(marks, rows)
         sampled = sample_ids(rows, SAMPLED, 0)
-        ids = np.unique(np.r_[marks.images, near[near != NO_IMAGE], sampled])
+        ids = distinct(np.r_[marks.images, near[near != NO_IMAGE], sampled])
         images, sampled = np.searchsorted(ids, marks.images), np.searchsorted(ids, sampled)
         around = {
             one: np.searchsorted(ids, row[row != NO_IMAGE]) for one, row in zip(short, near, strict=True)
@@ -120,7 +120,7 @@ class Trials:
                 share = SAMPLED_SHARE * max(sum(share for *_, share in contests), 1)
                 contests.append((right, unmarked, share))
             if contests:
-                own = np.union1d(marked[marked != query], shown[shown != query])
+                own = distinct(np.concatenate([marked[marked != query], shown[shown != query]]))
                 place[sampled] = len(own) + np.arange(len(sampled))
                 place[own] = np.arange(len(own))
                 contests = [(place[ahead], place[behind], share) for ahead, behind, share in contests]

@@ -94,7 +94,7 @@ def _means(points: Floats, count: int) -> Floats:
         return points.sum(axis=0, keepdims=True) / max(len(points), 1)
     means = faiss.Kmeans(points.shape[1], count, niter=8, seed=0, min_points_per_centroid=1)
     means.train(points)
-    return means.centroids
+    return np.asarray(means.centroids)
 
 
 @dataclass(frozen=True)

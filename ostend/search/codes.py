@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import faiss
 import numpy as np
@@ -58,7 +59,7 @@ class Coder:
         return np.square(np.maximum(np.sqrt(distances) - SLACK * self.step, 0))
 
     @cached_property
-    def _quantiser(self) -> "faiss.ScalarQuantizer":
+    def _quantiser(self) -> Any:
         return faiss.ScalarQuantizer(len(self.origin), faiss.ScalarQuantizer.QT_8bit_direct)
 
     def __reduce__(self) -> tuple[type, tuple[Floats, float]]:

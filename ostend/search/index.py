@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ostend.arrays import Bools, Floats, Ints, find_sorted, ranges
+from ostend.arrays import Bools, Floats, Ints, distinct, find_sorted, ranges
 from ostend.learning.contract import NO_CONCEPT, Description, Model
 from ostend.search.codes import Coder
 from ostend.search.layout import Layout
@@ -17,7 +17,7 @@ from ostend.search.reading import EVERY_ROW, Reading
 GATHERED_ROWS = 16_384  # a filter that keeps up to this many gets a copy of them, and is exact
 SMALL_BLOCK = 8192
 FIRST_CELLS = 64
-COPYING = 10  # rows that are read in place in the time that one is copied out
+COPYING = 20  # rows that are read in place in the time that one is copied out
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Index:
     @cached_property
     def size(self) -> int:
         laid_out = len(self.layout.ids) if self.layout else 0
-        hidden = 0 if self.hidden is None else np.count_nonzero(self.hidden)
+        hidden = 0 if self.hidden is None else int(np.count_nonzero(self.hidden))
         return laid_out - hidden + sum(map(len, self.loose))
 
     def changed(self, gone: Ints, arrived: Sequence[Block]) -> "Index":
@@ -75,8 +75,8 @@ class Index:
         found = Block.join(blocks)
         if len(found) == 1:
             return found
-        distinct, first_places = np.unique(ids, return_index=True)
-        return found[np.argsort(first_places[np.searchsorted(distinct, found.ids)])]
+        different, first_places = np.unique(ids, return_index=True)
+        return found[np.argsort(first_places[np.searchsorted(different, found.ids)])]
 
     def blocks(self) -> Iterator[Block]:
         """Every image, a bounded number at a time. Their points may be left out."""
@@ -106,7 +106,7 @@ class Index:
     def shortlist(
         self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False
     ) -> tuple[Block | None, int]:
-        """About the `k` best images, about in order, for a finer ranking to choose from; the rows read."""
+        """About the `k` best images, about in order, for a finer ranking; and the rows read."""
         images, _, read = self._best(rank, k, leave_out, NO_CONCEPT, exact, exactly=False)
         return (images[_without(images.ids, leave_out)[:k]] or None) if images else None, read
 
@@ -182,7 +182,7 @@ class Index:
         return rows if self.hidden is None else rows[~self.hidden[rows]]
 
     def _blocks_of(self, ids: Ints) -> list[Block]:
-        ids = np.unique(ids, return_index=True)[0] if len(ids) > 1 else ids  # so it sorts, and does not hash
+        ids = distinct(ids) if len(ids) > 1 else ids
         blocks = self.layout.gather(np.sort(self._visible(self.layout.rows_of(ids)))) if self.layout else []
         return blocks + [block[rows] for block in self.loose if len(rows := find_sorted(block.ids, ids)[1])]
 

@@ -61,7 +61,7 @@ def for_collection(
     parts = [Asked(members, sureness[own])] if (members := index.lookup(ids[own])) else []
     if len(own) < k and (anchor := index.lookup(ids[[query]])):
         wish = Wish.of(model, anchor.description, None, None)
-        around = for_search(index, wish, k - len(own), np.r_[ids[query], ids[own], ids[resting]])
+        around = for_search(index.changed(ids[resting], []), wish, k - len(own), np.r_[ids[query], ids[own]])
         parts += [around] if around else []
     if not parts:
         return None

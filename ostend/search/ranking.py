@@ -60,9 +60,9 @@ class Ranker:
         for points in runs:
             if points.size:
                 points = np.ascontiguousarray(points, np.float32)
-                faiss.fvec_L2sqr_ny(
+                faiss.fvec_L2sqr_ny(  # type: ignore[attr-defined]
                     faiss.swig_ptr(distances[done:]), point, faiss.swig_ptr(points), width, len(points)
-                )  # type: ignore[attr-defined]
+                )
             done += len(points)
         return distances
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
-from ostend import OstendError
+from ostend import Collection, OstendError
 from ostend.storage.versions import KEPT_VERSIONS
 from tests.clusters import blobs, collection_of, rows_of, teach
 
@@ -43,7 +43,7 @@ def test_fits_and_e_steps_run_in_worker_processes(taught, method):
         with get_task_stream(client) as stream:
             there.learn(method, counts, partition_rows=300, scheduler=cluster.scheduler_address)
         pids = client.run(os.getpid)
-    for step in "run_job", "on_partition":
+    for step in "run_job", "on_partition", "sum_branch" if method else "on_chosen":
         ran_in = {pids[task["worker"]] for task in stream.data if step in str(task["key"])}
         assert ran_in
         assert os.getpid() not in ran_in
@@ -133,7 +133,32 @@ def test_many_new_images_are_indexed_with_no_refit(taught, monkeypatch):
     collection.add_vectors([f"copy {row}" for row in range(60)], collection.vectors(map(str, range(60))))
     hits = collection.search("0")
     assert (hits.version, hits[0].key, hits[0].concept) == (2, "copy 0", concept)
-    assert not collection.view().index.loose
+    assert len(collection.view(2).labels.ids) == 660
+
+
+def test_a_few_new_marks_on_a_large_collection_share_the_index_of_the_version_before(taught, monkeypatch):
+    monkeypatch.setattr("ostend.learning.consensus.updating.LARGE", 0)
+    collection, labels = taught(count=2000, spread=1.5)
+    teach(collection, labels, 100, seed=1)
+    first, files = collection.learn(), collection.view().version.files
+    stray = str(collection.view().labels.probabilities.argmin())
+    sure = [label.key for label in collection.labels(collection.keys()) if label.origin == "inferred"]
+    own = [key for key in sure if labels[int(key)] == labels[int(stray)] and key != stray]
+    for at in range(3):
+        collection.record("simulated", own[at], [stray, *own[3:22]])
+    collection.add_vectors(["twin"], collection.vectors([own[0]]))
+    report = collection.learn()
+    assert (report.new_version, report.scores) == (2, first.scores)
+    assert "3 new" in report.reason
+    assert collection.learn().new_version is None
+    reader = Collection.open(collection.path)
+    assert reader.view().version.files.shards == files.shards
+    after = {label.key: label for label in reader.labels(reader.keys())}
+    assert (after[stray].concept, after[stray].origin) == (after[own[0]].concept, "inferred")
+    assert after[stray].probability > 0.95
+    assert "twin" in after and len(after) == 2001
+    assert len(collection.trials()) == 3
+    assert collection.check() == []
 
 
 @pytest.mark.parametrize(

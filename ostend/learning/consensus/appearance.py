@@ -83,7 +83,7 @@ class Appearance:
 
     def contests(self, points: Floats) -> Iterator[tuple[Ints, Ints]]:
         """Every row of `points` once, in blocks, each with the concepts to weigh for it."""
-        groups = [(np.arange(len(points)), np.arange(len(self.offsets)))]
+        groups: list[tuple[Ints, Ints]] = [(np.arange(len(points)), np.arange(len(self.offsets)))]
         if len(self.districts):
             nearest = squared_distances(points, self.districts).argmin(axis=1)
             groups = [(np.flatnonzero(nearest == one), self.contenders[one]) for one in np.unique(nearest)]

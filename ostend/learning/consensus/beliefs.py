@@ -103,7 +103,8 @@ def infer(
     """
     experiences, count = sought_before.shape
     keys = votes.owners[:, None] * (count + 1) + np.minimum(listed.concepts[votes.images], count)
-    keys, pairs = np.unique(keys, return_inverse=True)
+    keys, pairs = np.unique(keys.astype(np.min_scalar_type(experiences * (count + 1))), return_inverse=True)
+    keys, pairs = keys.astype(np.int64), pairs.astype(np.int32)
     owners, concepts = np.divmod(keys, count + 1)
     before = sought_before.tocoo()
     before_keys = before.row.astype(np.int64) * (count + 1) + before.col
@@ -136,15 +137,17 @@ def infer(
         is_main = ((concepts == main[owners]) & known)[pairs]
         in_main = np.einsum("ij,ij->i", others, is_main)[:, None]
         further = np.log1p(support * ~is_main / (1 + in_main * gain))
+        del messages, to_votes, is_main  # each table is as large as the log
         besides = over_pairs(further)
         prior = np.float32(logit(ALSO_SOUGHT))
         sought = (first + (1 - first) * expit(besides + prior)) * known
 
-        with_vote = first[pairs] * known[pairs]
+        with_vote = (first * known)[pairs]
         without = with_vote / (1 + support)
         without /= (np.maximum(1 - with_vote.sum(axis=1), 0) + without.sum(axis=1))[:, None]
         to_votes = (without + (1 - without) * expit(besides[pairs] - further + prior)) * known[pairs]
         inside = np.einsum("ij,ij->i", others, to_votes)
+        del others, support, further, with_vote, without
         rates = held(estimate_rates(votes, inside, weights), settled)
         weights = weights_of(rates)
 

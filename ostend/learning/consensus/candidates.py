@@ -81,7 +81,7 @@ def refit(
     """The winner on the whole log: from the live model if the round was warm, and with more anchors."""
     ground, history = Ground.of(problem, from_arrays(Survey, state.arrays)), winner.facts["fit"]
     usual = _settings(history)
-    voted = len(np.unique(ground.votes.images)) + ground.votes.ruled.nnz
+    voted = int(np.count_nonzero(np.bincount(ground.votes.images))) + ground.votes.ruled.nnz
     final = replace(usual, shape=replace(usual.shape, anchors=max(voted, usual.shape.anchors)))
     if live and history["warm"]:
         fit, history = _catch_up(ground, live, [usual, final])

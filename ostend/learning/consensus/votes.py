@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from ostend.arrays import Floats, Ints, find_sorted, ranges
+from ostend.arrays import Floats, Ints, distinct, find_sorted, ranges
 from ostend.learning.marks import NO_IMAGE, Marks, Ruling
 from ostend.learning.ranking_score import PAGE, around_short, marks_given, query_vectors
 from ostend.learning.rows import Partition, Rows
@@ -70,7 +70,7 @@ class Votes:
         says = np.r_[marked, np.full(len(passed), PASSED), np.full(len(outside), QUERY)]
         settled = [side for one in rulings for side in (one.members, one.examples, one.excluded)]
         ruled_ids = np.concatenate([np.empty(0, np.int64), *settled]).astype(np.int64)
-        ids = np.unique(np.r_[images, ruled_ids, sample])
+        ids = distinct(np.r_[images, ruled_ids, sample])
         side = np.repeat(np.arange(len(settled)), [len(some) for some in settled])
         ratios = np.array([MEMBER, EXAMPLE, -MEMBER])[side % 3]
         ruled = sp.csr_array((ratios, (np.searchsorted(ids, ruled_ids), side // 3)), (len(ids), len(rulings)))
@@ -111,7 +111,8 @@ def _passed_over(marks: Marks, rows: Rows) -> tuple[Ints, Ints]:
     owners, near = around_short(marks, rows)
     near = near[:, : PAGE + 1]
     owners, stride = np.broadcast_to(owners[:, None], near.shape), rows.ids[-1] + 1
-    free = (near != NO_IMAGE) & ~np.isin(owners * stride + near, marks.owners * stride + marks.images)
+    marked = marks.owners * stride + marks.images
+    free = (near != NO_IMAGE) & ~np.isin(owners * stride + near, marked[np.isin(marks.owners, owners[:, 0])])
     free &= np.cumsum(free, axis=1) <= PAGE - marks_given(marks)[owners]
     return owners[free], near[free]
 

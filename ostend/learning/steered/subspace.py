@@ -1,7 +1,8 @@
 """The subspace that a mixture is fitted in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,16 +55,22 @@ class ReducedRows:
         return int(self.space.basis.shape[1])
 
     def map(self, step: Callable[..., T], *args: Any) -> list[T]:
-        return self.original.map(_reduced_step, self.space, step, *args)
+        return self.original.map(self._reduced(step), *args)
+
+    def map_chosen(self, step: Callable[..., T], ids: Ints, tables: Sequence[Any], *args: Any) -> list[T]:
+        return self.original.map_chosen(self._reduced(step), ids, tables, *args)
 
     def sum(self, step: Callable[..., T], *args: Any) -> T:
-        return self.original.sum(_reduced_step, self.space, step, *args)
+        return self.original.sum(self._reduced(step), *args)
 
     def take(self, ids: Ints) -> Floats:
         return self.space.reduce(self.original.take(ids))
 
+    def _reduced(self, step: Callable[..., T]) -> Callable[..., T]:
+        return partial(_reduced_step, self.space, step)
 
-def _reduced_step(partition: Partition, space: Subspace, step: Callable[..., T], *args: Any) -> T:
+
+def _reduced_step(space: Subspace, step: Callable[..., T], partition: Partition, *args: Any) -> T:
     return step(Partition(partition.ids, space.reduce(partition.vectors)), *args)
 
 

@@ -1,0 +1,132 @@
+"""The stored index against a ranking of every row, made here from the model's own descriptions."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from ostend.search.cells import Centres
+from ostend.search.codes import Coder
+from tests.clusters import blobs, collection_of, rows_of, teach
+
+IMAGES = 20_000
+QUERIES = range(0, 400, 20)
+
+
+def by_every_row(collection, vectors, query, among):
+    model, rows = collection.view().model, np.setdiff1d(among, [query])
+    images = model.describe(vectors, np.arange(len(vectors)) + 1)
+    shares = np.zeros((len(vectors), model.concept_count + 1))
+    np.put_along_axis(shares, images.concepts, images.memberships, 1)
+    distances = cdist(images.points[[query]], images.points[rows], "sqeuclidean")[0]
+    return rows[np.argsort(-model.score(shares[rows] @ shares[query], distances), kind="stable")[:20]]
+
+
+def agreement(collection, vectors, among, **options):
+    pages = [(rows_of(collection.search(str(q), **options)), q) for q in QUERIES[::2]]
+    return np.mean(
+        [np.isin(page, by_every_row(collection, vectors, q, among)).sum() / 20 for page, q in pages]
+    )
+
+
+def sheets(count, width):
+    """Classes that spread in three directions of many, as real vectors do in a few dozen."""
+    flat, labels = blobs(count, classes=5, width=3, spread=10)
+    turn = np.linalg.qr(np.random.default_rng(1).normal(size=(width, 3)))[0].T
+    return (flat @ turn).astype(np.float32), labels
+
+
+@pytest.fixture(
+    params=[("ssem", 5, 3), (None, None, 80), ("ssem", 5, 80)], ids=["by concept", "coded", "both"]
+)
+def large(request, tmp_path, monkeypatch):
+    method, components, width = request.param
+    monkeypatch.setattr("ostend.tasks.indexing.SHARD_ROWS", 5000)
+    monkeypatch.setattr("ostend.learning.consensus.survey.MOST_SAMPLED", 1000)
+    vectors, labels = sheets(IMAGES + 300, width)
+    collection = collection_of(tmp_path / "c", vectors[:IMAGES])
+    collection.learn(method, components, partition_rows=7000)
+    assert (collection.view().index.coder is not None) == (width == 80)
+    return collection, vectors, labels
+
+
+def test_a_search_reads_few_rows_and_agrees_with_ranking_all(large, tmp_path, monkeypatch):
+    collection, vectors, labels = large
+    every = np.arange(IMAGES)
+    assert collection.view().labels.ids.tolist() == list(every + 1)
+    assert max(collection.search(str(query)).share_read for query in QUERIES) < 0.2
+    assert agreement(collection, vectors, every) >= 0.98
+    assert collection.search("0")[:5] == collection.search("0", 5, exact=True)
+
+    table = tmp_path / "rows.csv"
+    table.write_text("key,row,kind\n" + "".join(f"{row},{row},{labels[row]}\n" for row in every))
+    collection.import_metadata(table)
+    assert sorted(rows_of(collection.search("500", k=1000, where="row < 322"))) == list(range(322))
+    monkeypatch.setattr("ostend.search.index.GATHERED_ROWS", 100)
+    for kept in 300, 9000:
+        assert agreement(collection, vectors, every[-kept:], where=f"row >= {IMAGES - kept}") >= 0.98
+
+    # New images are read with their cells, and a query from far outside the codes' range with none.
+    collection.add_vectors(map(str, range(IMAGES, len(vectors))), vectors[IMAGES:])
+    gone = rows_of(collection.search("0", 10))
+    collection.remove(map(str, gone))
+    assert agreement(collection, vectors, np.setdiff1d(np.arange(len(vectors)), gone)) >= 0.98
+    for row in range(IMAGES, len(vectors), 30):
+        page = collection.search(vector=vectors[row], k=3)
+        assert page == collection.search(vector=vectors[row], k=3, exact=True)
+        assert row in rows_of(page) or collection.view().index.layout.by_concept
+    far = vectors[0] * 30
+    assert collection.search(vector=far, k=3) == collection.search(vector=far, k=3, exact=True)
+
+
+def test_near_copies_that_share_a_code_keep_their_exact_order(tmp_path, monkeypatch):
+    monkeypatch.setattr("ostend.learning.consensus.survey.MOST_SAMPLED", 1000)
+    vectors, _ = sheets(9000, 80)
+    vectors[:200] = vectors[0] + 0.001 * np.random.default_rng(0).normal(size=(200, 80))
+    collection = collection_of(tmp_path / "c", vectors)
+    collection.learn()
+    assert collection.view().index.coder.step > 0.01
+    assert rows_of(collection.search("7")) == cdist(vectors[7:8], vectors)[0].argsort()[1:21].tolist()
+
+
+def test_data_without_clusters_is_read_more_widely_and_still_agrees(tmp_path, monkeypatch):
+    monkeypatch.setattr("ostend.learning.consensus.survey.MOST_SAMPLED", 1000)
+    vectors = np.random.default_rng(0).normal(size=(IMAGES, 24)).astype(np.float32)
+    collection = collection_of(tmp_path / "c", vectors)
+    collection.learn()
+    assert collection.search("0").share_read > 0.3
+    assert agreement(collection, vectors, np.arange(IMAGES)) >= 0.97
+
+
+def test_new_images_patch_the_index_until_they_are_many(tmp_path, monkeypatch):
+    monkeypatch.setattr("ostend.flows.reindex.MOST_LOOSE", 10)
+    vectors, labels = blobs(1000)
+    collection = collection_of(tmp_path / "c", vectors[:800])
+    teach(collection, labels[:800])
+    collection.learn("ssem", 4)
+    files = [collection.view().version.files]
+    collection.remove(["1", "2"])
+    for start, end in (800, 830), (830, 860), (860, 1000):
+        collection.add_vectors(map(str, range(start, end)), vectors[start:end])
+        files.append(collection.view().version.files)
+        present = np.setdiff1d(np.arange(end), [1, 2])
+        assert rows_of(collection.search("0")) == by_every_row(collection, vectors, 0, present).tolist()
+        assert sum(collection.view().version.sizes) == len(present)
+    assert [one.shards == files[0].shards for one in files] == [True, True, True, False]
+    assert len(collection.view(2).labels.ids) == 828
+    assert collection.check() == []
+
+
+def test_distances_between_codes_are_those_of_the_points_within_the_slack():
+    points = np.random.default_rng(0).normal(50, 1, (2000, 100)).astype(np.float32)
+    coder = Coder.fitted_to(points)
+    coded = np.sqrt(coder.distances(points[0], [coder.encode(points[:700]), coder.encode(points[700:])]))
+    assert np.abs(coded - cdist(points[:1], points)[0]).max() < 2 * coder.step
+
+
+def test_grouped_centres_give_nearly_every_point_its_nearest():
+    points, _ = blobs(20_000, classes=200, width=8)
+    centres = Centres.of(points[:12_000], 600)
+    assert centres.groups is not None
+    assert (
+        centres.nearest_to(points[-2000:]) == cdist(points[-2000:], centres.points).argmin(1)
+    ).mean() > 0.99
