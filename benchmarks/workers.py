@@ -31,7 +31,7 @@ from ostend.learning.steered.subspace import ReducedRows, Subspace, sample_of
 from ostend.mixture import GaussianMixture
 from ostend.mixture.parameters import Mixture
 from ostend.storage.arrays import Arrays
-from ostend.storage.segments import SEGMENT_ROWS, Placement, write_segment
+from ostend.storage.library.segments import SEGMENT_ROWS, Placement, write_segment
 from ostend.storage.shelves import Folder
 from ostend.tasks.pools import InProcess, OnDask
 from ostend.tasks.rows import partition

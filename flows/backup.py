@@ -8,12 +8,19 @@ from sqlalchemy import select
 
 from ostend.errors import OstendError, some_of
 from ostend.flows.runner import Runner
-from ostend.storage.backups import COVERED, VERIFY_EVERY_S, Backup, backup_folder, own_snapshots, write_backup
-from ostend.storage.cleanup import BACKUP_LEASE
-from ostend.storage.log import last_entry
+from ostend.storage.feedback.log import last_entry
 from ostend.storage.schema.accounts import access_tokens, accounts
 from ostend.storage.schema.models import tags
 from ostend.storage.store import Store, read_state
+from ostend.storage.upkeep.backups import (
+    COVERED,
+    VERIFY_EVERY_S,
+    Backup,
+    backup_folder,
+    own_snapshots,
+    write_backup,
+)
+from ostend.storage.upkeep.cleanup import BACKUP_LEASE
 
 
 def needs_backup(store: Store) -> bool:

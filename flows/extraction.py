@@ -13,9 +13,9 @@ from ostend.errors import OstendError
 from ostend.flows.runner import Runner
 from ostend.images.sources import size_in
 from ostend.progress import Progress
-from ostend.storage.identity import known_under
 from ostend.storage.leases import Lease
-from ostend.storage.readings import Batch, File, Reading
+from ostend.storage.library.identity import known_under
+from ostend.storage.library.readings import Batch, File, Reading
 from ostend.storage.store import Store
 from ostend.tasks.pools import cores
 

@@ -9,14 +9,14 @@ from ostend.flows.extraction import Work, is_network
 from ostend.flows.reindex import reindex
 from ostend.flows.runner import Runner
 from ostend.images.sources import Listing, Offline, location_of, open_source, size_in
-from ostend.storage import inventory
 from ostend.storage.catalog import batches
-from ostend.storage.encodings import commit_encoded, files_to_encode, show_redrawn, stale_images
-from ostend.storage.identity import Intake, commit_batch, find_orphans, known_hashes, known_sizes
-from ostend.storage.images import note_new_vectors
-from ostend.storage.readings import Batch, File, Reading, Skipped
-from ostend.storage.scans import Scan, close_scan, compare, flag_vanished
-from ostend.storage.sources import SourceRow, check_location, enrol, name_for, note, read_sources
+from ostend.storage.library import inventory
+from ostend.storage.library.encodings import commit_encoded, files_to_encode, show_redrawn, stale_images
+from ostend.storage.library.identity import Intake, commit_batch, find_orphans, known_hashes, known_sizes
+from ostend.storage.library.images import note_new_vectors
+from ostend.storage.library.readings import Batch, File, Reading, Skipped
+from ostend.storage.library.scans import Scan, close_scan, compare, flag_vanished
+from ostend.storage.library.sources import SourceRow, check_location, enrol, name_for, note, read_sources
 from ostend.storage.store import Store
 
 MOST_WARNINGS = 20  # of one kind

@@ -17,7 +17,7 @@ from ostend.learning.contract import Live, Problem, Updating, Verdict
 from ostend.learning.methods import DEFAULT_METHOD, method_named
 from ostend.learning.space import Space
 from ostend.storage.arrays import Damaged
-from ostend.storage.rounds import Basis, Score, add_round, add_scores, carry_round, latest_scores
+from ostend.storage.models.rounds import Basis, Score, add_round, add_scores, carry_round, latest_scores
 from ostend.storage.store import Store, read_state
 from ostend.tasks.candidates import load_model, load_round, score_round, store_round
 from ostend.tasks.publishing import draft_version

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from ostend.flows.reindex import needs_reindex, reindex
 from ostend.flows.runner import Runner
-from ostend.storage import compaction
-from ostend.storage.cleanup import delete_unused_arrays, has_unused_arrays
 from ostend.storage.leases import Lease
 from ostend.storage.store import Store, read_state
+from ostend.storage.upkeep import compaction
+from ostend.storage.upkeep.cleanup import delete_unused_arrays, has_unused_arrays
 
 
 @dataclass(frozen=True)

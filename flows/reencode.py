@@ -9,7 +9,8 @@ from ostend.flows.reindex import reindex
 from ostend.flows.runner import Runner
 from ostend.images.sources import Offline, open_source
 from ostend.readers.vectors import Supply
-from ostend.storage.encodings import (
+from ostend.storage.leases import Lease, hold
+from ostend.storage.library.encodings import (
     begin_change,
     commit_encoded,
     files_to_encode,
@@ -18,14 +19,13 @@ from ostend.storage.encodings import (
     lacking,
     switch,
 )
-from ostend.storage.images import count_present
-from ostend.storage.keys import image_ids, keys_of
-from ostend.storage.leases import Lease, hold
-from ostend.storage.readings import Skipped
-from ostend.storage.segments import commit_segment
-from ostend.storage.sources import read_sources
+from ostend.storage.library.images import count_present
+from ostend.storage.library.keys import image_ids, keys_of
+from ostend.storage.library.readings import Skipped
+from ostend.storage.library.segments import commit_segment
+from ostend.storage.library.sources import read_sources
+from ostend.storage.library.supplied import write_supplied
 from ostend.storage.store import Store, read_state
-from ostend.storage.supplied import write_supplied
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ostend.flows.runner import Runner
 from ostend.flows.workbench import workbench
 from ostend.learning.methods import DEFAULT_METHOD
 from ostend.learning.plain import PlainNeighbours
-from ostend.storage.rounds import Basis
+from ostend.storage.models.rounds import Basis
 from ostend.storage.schema.library import images
 from ostend.storage.store import Store, read_state
 from ostend.tasks.candidates import load_model

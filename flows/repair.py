@@ -10,15 +10,15 @@ from ostend.flows.ingest import ingest
 from ostend.flows.learn import Request, learn
 from ostend.flows.runner import Runner
 from ostend.storage.arrays import Damaged
-from ostend.storage.backups import arrays_in, backup_folder, copy_groups
 from ostend.storage.catalog import batches
-from ostend.storage.checking import Damage, find_damage
 from ostend.storage.groups import CANDIDATES, MODEL, THUMBNAILS, TO_REDRAW, VECTORS, Group, images_served
-from ostend.storage.rounds import current_rounds
+from ostend.storage.models.rounds import current_rounds
+from ostend.storage.models.versions import release
 from ostend.storage.schema.library import contents, images, vectors
 from ostend.storage.schema.models import rounds, versions
 from ostend.storage.store import Store, read_state
-from ostend.storage.versions import release
+from ostend.storage.upkeep.backups import arrays_in, backup_folder, copy_groups
+from ostend.storage.upkeep.checking import Damage, find_damage
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ostend.flows.runner import Runner
 from ostend.flows.workbench import workbench
 from ostend.learning.space import Space
-from ostend.storage.rounds import Score, add_scores, latest_scores, score_history
+from ostend.storage.models.rounds import Score, add_scores, latest_scores, score_history
 from ostend.storage.store import Store
 from ostend.tasks.candidates import score_round
 from ostend.tasks.score_report import score_report

@@ -14,11 +14,11 @@ from ostend.learning.contract import Model, Problem
 from ostend.learning.rows import Partition
 from ostend.learning.space import Space, moments, standardised
 from ostend.storage.arrays import Damaged, Ref
-from ostend.storage.cleanup import delete_unused_arrays
 from ostend.storage.leases import Lease
-from ostend.storage.rounds import put_trials
+from ostend.storage.models.rounds import put_trials
+from ostend.storage.models.versions import Version, VersionFiles
 from ostend.storage.store import Store
-from ostend.storage.versions import Version, VersionFiles
+from ostend.storage.upkeep.cleanup import delete_unused_arrays
 from ostend.tasks.candidates import PoolWorkers, try_new_experiences
 from ostend.tasks.indexing import build_index, patch_index
 from ostend.tasks.pools import InProcess, Pool

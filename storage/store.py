@@ -16,13 +16,13 @@ from ostend.errors import OstendError
 from ostend.settings import SETTINGS_FILE, Settings, read_settings, write_settings
 from ostend.storage.arrays import Arrays
 from ostend.storage.catalog import Catalog
-from ostend.storage.copies import save_catalog
 from ostend.storage.formats import is_laid_out, is_outdated, lay_out, migrate
 from ostend.storage.homes import settle
 from ostend.storage.schema import FORMAT
 from ostend.storage.schema.base import collection, encoders
 from ostend.storage.secrecy import allowed_in, close_to_others, share_like
 from ostend.storage.shelves import Folder, shelf_at, sync
+from ostend.storage.upkeep.copies import save_catalog
 
 CATALOG_FILE = "catalog.sqlite"
 ARRAYS_FOLDER = "arrays"

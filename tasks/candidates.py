@@ -12,8 +12,8 @@ from ostend.learning.plain import PlainNeighbours
 from ostend.learning.ranking_score import ranking_scores
 from ostend.progress import Listener, Progress
 from ostend.storage.arrays import Arrays, Ref
-from ostend.storage.rounds import Basis, StoredRound, Trial
-from ostend.storage.versions import Version
+from ostend.storage.models.rounds import Basis, StoredRound, Trial
+from ostend.storage.models.versions import Version
 from ostend.tasks.pools import Pool
 
 T = TypeVar("T")

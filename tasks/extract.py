@@ -14,9 +14,9 @@ from ostend.images.sources import content_hash, open_source, size_in
 from ostend.images.thumbnails import thumbnail
 from ostend.storage.arrays import Arrays
 from ostend.storage.catalog import batches
-from ostend.storage.readings import Batch, Facts, File, Known, Reading
-from ostend.storage.segments import write_segment
-from ostend.storage.thumbnails import Pack
+from ostend.storage.library.readings import Batch, Facts, File, Known, Reading
+from ostend.storage.library.segments import write_segment
+from ostend.storage.library.thumbnails import Pack
 
 PICTURES_AT_ONCE = 16  # enough for a GPU to gain by
 FILE_LIMIT = 4 << 30  # bytes; a file is decoded from memory

@@ -14,7 +14,7 @@ from ostend.search.cells import CellPlan, Cells, describe_cells, plan_cells, sam
 from ostend.search.codes import Coder
 from ostend.search.ranking import Block
 from ostend.storage.arrays import SCRATCH, Arrays, Ref
-from ostend.storage.indexes import (
+from ostend.storage.models.indexes import (
     layout_over,
     open_index,
     read_block,
@@ -22,7 +22,7 @@ from ostend.storage.indexes import (
     write_directory,
     write_patch,
 )
-from ostend.storage.versions import VersionFiles
+from ostend.storage.models.versions import VersionFiles
 from ostend.tasks.pools import Pool
 
 SHARD_ROWS = 1 << 16

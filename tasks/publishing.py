@@ -14,10 +14,10 @@ from ostend.learning.contract import NO_CONCEPT, Model
 from ostend.learning.identity import Labels, inherit_ids
 from ostend.learning.marks import Ruling
 from ostend.storage.arrays import Arrays, Damaged
-from ostend.storage.indexes import open_index
-from ostend.storage.rounds import Basis
+from ostend.storage.models.indexes import open_index
+from ostend.storage.models.rounds import Basis
+from ostend.storage.models.versions import Version, VersionFiles, add_version
 from ostend.storage.store import new_concept_ids
-from ostend.storage.versions import Version, VersionFiles, add_version
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from ostend.arrays import Bundle, Floats, Ints
 from ostend.learning.rows import Partition, cuts_at
 from ostend.learning.space import Space
 from ostend.storage.arrays import SCRATCH, Arrays, Ref
-from ostend.storage.segments import Placement
+from ostend.storage.library.segments import Placement
 from ostend.tasks.pools import InProcess, OnDask, Pool
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from io import BytesIO
 from typing import TYPE_CHECKING
 
-from ostend.storage.rounds import Score
+from ostend.storage.models.rounds import Score
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

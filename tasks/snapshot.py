@@ -10,15 +10,15 @@ from ostend.arrays import Floats, Ints
 from ostend.encoders import load_encoder
 from ostend.learning.marks import NO_IMAGE, Marks, Ruling
 from ostend.learning.space import Space
-from ostend.storage import log
-from ostend.storage.decisions import read_rulings
-from ostend.storage.experiences import Recorded, in_batches
-from ostend.storage.rounds import StoredRound, current_rounds
+from ostend.storage.feedback import log
+from ostend.storage.feedback.decisions import read_rulings
+from ostend.storage.feedback.experiences import Recorded, in_batches
+from ostend.storage.feedback.tallies import read_tally
+from ostend.storage.library.segments import Placement, changed_since, locate_present
+from ostend.storage.models.rounds import StoredRound, current_rounds
+from ostend.storage.models.versions import Version, get_version, list_versions
 from ostend.storage.schema.library import images
-from ostend.storage.segments import Placement, changed_since, locate_present
 from ostend.storage.store import State, Store, read_state
-from ostend.storage.tallies import read_tally
-from ostend.storage.versions import Version, get_version, list_versions
 
 
 @dataclass(frozen=True)

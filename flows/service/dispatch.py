@@ -28,7 +28,7 @@ from ostend.flows.service.unattended import IF_NEEDED, SKIPPED, unattended
 from ostend.flows.tracking import watcher
 from ostend.progress import Progress
 from ostend.settings import read_settings
-from ostend.storage import log
+from ostend.storage.feedback import log
 from ostend.storage.store import Store
 
 LOOK_EVERY_S = 1  # at the experience log

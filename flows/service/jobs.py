@@ -15,12 +15,12 @@ from ostend.flows.reindex import needs_reindex
 from ostend.flows.runs import last_run, succeeded
 from ostend.images.sources import Offline
 from ostend.settings import Schedules, When
-from ostend.storage import log
-from ostend.storage.encodings import stale_images
-from ostend.storage.scans import compare
+from ostend.storage.feedback import log
+from ostend.storage.library.encodings import stale_images
+from ostend.storage.library.scans import compare
+from ostend.storage.library.sources import SourceRow, read_sources
 from ostend.storage.schema.library import images
 from ostend.storage.schema.log import entries
-from ostend.storage.sources import SourceRow, read_sources
 from ostend.storage.store import Store
 from ostend.tasks.snapshot import read_standing
 

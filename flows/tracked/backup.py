@@ -2,8 +2,8 @@ from prefect import flow
 
 from ostend.flows.backup import backup
 from ostend.flows.tracking import TrackedRunner
-from ostend.storage.backups import Backup
 from ostend.storage.store import Store
+from ostend.storage.upkeep.backups import Backup
 
 
 @flow(name="ostend-backup", persist_result=False)

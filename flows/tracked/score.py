@@ -2,7 +2,7 @@ from prefect import flow
 
 from ostend.flows.score import score
 from ostend.flows.tracking import TrackedRunner
-from ostend.storage.rounds import Score
+from ostend.storage.models.rounds import Score
 from ostend.storage.store import Store
 
 

@@ -44,8 +44,8 @@ def check_is_outside(target: Path, images: Path | None, option: str) -> None:
 def check_is_no_original(collection: "Collection", picture: Path, query: Path | None = None) -> None:
     """Before a picture is saved, as a slip of the hand would overwrite a photo."""
     from ostend.images.sources import location_of
-    from ostend.storage.keys import find_images
-    from ostend.storage.sources import read_sources
+    from ostend.storage.library.keys import find_images
+    from ostend.storage.library.sources import read_sources
 
     if not picture.exists():
         return

@@ -20,7 +20,7 @@ from ostend.cli.method_options import components_option, settings_option
 from ostend.learning.methods import METHODS
 
 if TYPE_CHECKING:
-    from ostend.storage.rounds import Score
+    from ostend.storage.models.rounds import Score
 
 
 def _print_scores(scores: Sequence["Score"]) -> None:

@@ -81,7 +81,7 @@ def prepare_ingest(
     from ostend.encoders import DEFAULT_ENCODER, fetch_weights, spec_for
     from ostend.flows.ingest import check_source
     from ostend.images.sources import location_of
-    from ostend.storage.sources import read_sources
+    from ostend.storage.library.sources import read_sources
     from ostend.storage.store import Store, read_state
 
     if source is None or Store.exists(collection):

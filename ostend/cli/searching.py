@@ -83,7 +83,7 @@ def _understood(collection: "Collection", query: str) -> dict[str, Any]:
     import numpy as np
 
     from ostend.images.sources import as_text
-    from ostend.storage.keys import find_images
+    from ostend.storage.library.keys import find_images
 
     with collection.store.catalog.read() as connection:
         if find_images(connection, [key := as_text(query)]):
@@ -114,8 +114,8 @@ def _looks_like_a_file(query: str) -> bool:
 
 
 def _advice(collection: "Collection", query: str, reads_text: bool) -> str:
-    from ostend.storage.keys import keys_of
-    from ostend.storage.matching import match_paths
+    from ostend.storage.library.keys import keys_of
+    from ostend.storage.tables.matching import match_paths
 
     stem = Path(query.strip()).stem
     with collection.store.catalog.read() as connection:

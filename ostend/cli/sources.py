@@ -16,7 +16,7 @@ from ostend.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from ostend.storage.inventory import SourceStatus
+    from ostend.storage.library.inventory import SourceStatus
 
 
 @click.group()

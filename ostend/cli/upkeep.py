@@ -20,7 +20,7 @@ from ostend.cli.encoder import ENCODER_NAMES, encoder_settings
 from ostend.errors import some_of
 
 if TYPE_CHECKING:
-    from ostend.storage.checking import Damage
+    from ostend.storage.upkeep.checking import Damage
 
 
 def _url_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -124,7 +124,7 @@ def backup(collection: Path, destination: Path | None, as_json: bool) -> None:
 @_url_options
 def restore_backup(collection: Path, backup: Path, catalog_url: str | None, arrays_url: str | None) -> None:
     """Make the new COLLECTION from a BACKUP: a backup's file, or the newest in a folder."""
-    from ostend.storage.backups import restore
+    from ostend.storage.upkeep.backups import restore
 
     lacking = restore(backup, collection, catalog_url, arrays_url)
     restored = open_collection(collection).status()

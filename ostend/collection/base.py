@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ostend.arrays import Floats
 from ostend.collection.queries import query_vector
 from ostend.errors import OstendError
+from ostend.storage.models.versions import get_version
 from ostend.storage.store import Store, read_state
-from ostend.storage.versions import get_version
 
 if TYPE_CHECKING:
     from ostend.collection.view import View, Viewer

@@ -17,11 +17,11 @@ from ostend.collection.labelling import ConceptRef, Label, Labelled, Labelling
 from ostend.errors import OstendError
 from ostend.learning.contract import NO_CONCEPT
 from ostend.readers.metadata import DATE
-from ostend.storage import log
-from ostend.storage.decisions import AUDIT
-from ostend.storage.images import keys_in_order
-from ostend.storage.metadata import Value, coded, find_field
+from ostend.storage.feedback import log
+from ostend.storage.feedback.decisions import AUDIT
+from ostend.storage.library.images import keys_in_order
 from ostend.storage.schema.models import versions
+from ostend.storage.tables.metadata import Value, coded, find_field
 
 CONFIDENCE = 0.95
 DAY = 86_400  # seconds

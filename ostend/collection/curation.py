@@ -17,7 +17,7 @@ from ostend.collection.labelling import ConceptRef, Labelling
 from ostend.collection.labels import Labels
 from ostend.collection.review import Review
 from ostend.errors import OstendError
-from ostend.storage import decisions as kinds
+from ostend.storage.feedback import decisions as kinds
 from ostend.storage.store import new_concept_ids
 
 SPLIT_SAMPLE = 5_000

@@ -12,9 +12,9 @@ from ostend.arrays import Ints
 from ostend.collection.entries import as_datetime, author, name_of, write_once
 from ostend.collection.labelling import Labelled, Labelling
 from ostend.errors import OstendError
-from ostend.storage import decisions as kinds
-from ostend.storage import log
-from ostend.storage.decisions import name_key
+from ostend.storage.feedback import decisions as kinds
+from ostend.storage.feedback import log
+from ostend.storage.feedback.decisions import name_key
 
 EXAMPLES = 20
 Change = dict[str, Any]  # see `storage.decisions`

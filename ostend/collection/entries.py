@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from ostend.arrays import Ints
 from ostend.errors import OstendError
 from ostend.readers.feedback import checked_name
-from ostend.storage import log
+from ostend.storage.feedback import log
 from ostend.storage.store import Store, next_generation
 
 

@@ -15,7 +15,7 @@ from ostend.readers.problems import BadFile
 from ostend.readers.tables import guarded
 from ostend.readers.text import FilePath, existing_file
 from ostend.storage.bulk import without_gc
-from ostend.storage.log_copies import LogReport, append_copy, write_copy
+from ostend.storage.feedback.log_copies import LogReport, append_copy, write_copy
 from ostend.storage.shelves import sync
 from ostend.storage.store import next_generation
 

@@ -19,12 +19,12 @@ from ostend.errors import OstendError, some_of
 from ostend.readers.feedback import check_sides, read_feedback, storable
 from ostend.readers.problems import BadFile
 from ostend.readers.text import FilePath, Spelling, existing_file
-from ostend.storage import log
 from ostend.storage.bulk import among, lists, without_gc
-from ostend.storage.experiences import Recorded, in_batches, read_experience, standing_ids
-from ostend.storage.images import keys_in_order
-from ostend.storage.imports import FeedbackReport, append_lines
-from ostend.storage.keys import image_ids
+from ostend.storage.feedback import log
+from ostend.storage.feedback.experiences import Recorded, in_batches, read_experience, standing_ids
+from ostend.storage.feedback.imports import FeedbackReport, append_lines
+from ostend.storage.library.images import keys_in_order
+from ostend.storage.library.keys import image_ids
 from ostend.storage.schema.log import entries
 
 PICTURE_SIDE = 1024

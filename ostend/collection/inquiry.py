@@ -20,9 +20,9 @@ from ostend.search.index import Found, Index
 from ostend.search.questions import Asked, for_search
 from ostend.search.refinement import MOST_MARKS, SHORTLIST, Wish, refine
 from ostend.search.text import lifted
-from ostend.storage.conditions import Where
-from ostend.storage.filters import matching_images
-from ostend.storage.keys import image_ids, keys_of
+from ostend.storage.library.keys import image_ids, keys_of
+from ostend.storage.tables.conditions import Where
+from ostend.storage.tables.filters import matching_images
 
 FILTERS_KEPT = 8
 _filters_lock = threading.Lock()

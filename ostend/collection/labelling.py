@@ -17,11 +17,11 @@ from ostend.collection.entries import whole_number
 from ostend.collection.opinions import Opinions
 from ostend.errors import OstendError, some_of
 from ostend.learning.contract import NO_CONCEPT, OUTLIER
-from ostend.storage import decisions as kinds
-from ostend.storage.decisions import Decisions, name_key, read_decisions
-from ostend.storage.images import keys_in_order
-from ostend.storage.keys import image_ids
-from ostend.storage.tallies import read_tally
+from ostend.storage.feedback import decisions as kinds
+from ostend.storage.feedback.decisions import Decisions, name_key, read_decisions
+from ostend.storage.feedback.tallies import read_tally
+from ostend.storage.library.images import keys_in_order
+from ostend.storage.library.keys import image_ids
 
 if TYPE_CHECKING:
     from ostend.collection.view import View

@@ -19,14 +19,14 @@ from ostend.readers.problems import BadFile, BadLine
 from ostend.readers.tables import Table
 from ostend.readers.text import FilePath
 from ostend.readers.values import is_missing
-from ostend.storage import log
 from ostend.storage.bulk import lists_by_range, without_gc
-from ostend.storage.conditions import Where
-from ostend.storage.decisions import LABELS, name_key, read_decisions
-from ostend.storage.filters import matching_images
-from ostend.storage.keys import keys_of
+from ostend.storage.feedback import log
+from ostend.storage.feedback.decisions import LABELS, name_key, read_decisions
+from ostend.storage.library.keys import keys_of
 from ostend.storage.schema.library import PRESENT, keys, sources
 from ostend.storage.store import new_concept_ids, next_generation
+from ostend.storage.tables.conditions import Where
+from ostend.storage.tables.filters import matching_images
 
 LABEL_COLUMNS = "label", "class", "classname", "category", "concept", "labels"
 CONCEPT_LIMIT = 20_000

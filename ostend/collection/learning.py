@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 
 from ostend.collection.base import Part
 from ostend.progress import Listener, ignore
-from ostend.storage import versions
-from ostend.storage.rounds import Score, Trial, read_trials, score_history
+from ostend.storage.models import versions
+from ostend.storage.models.rounds import Score, Trial, read_trials, score_history
 from ostend.storage.store import read_state
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from ostend.collection.sources import Sources
 from ostend.errors import OstendError, some_of
 from ostend.readers.text import FilePath
 from ostend.readers.vectors import Supply, blocks_of, read_vectors
-from ostend.storage.images import count_present, present_keys, set_removed
-from ostend.storage.keys import image_ids
-from ostend.storage.segments import locate, locate_present
+from ostend.storage.library.images import count_present, present_keys, set_removed
+from ostend.storage.library.keys import image_ids
+from ostend.storage.library.segments import locate, locate_present
+from ostend.storage.library.supplied import supply
 from ostend.storage.store import read_state
-from ostend.storage.supplied import supply
 
 
 class Library(Sources):

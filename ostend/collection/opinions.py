@@ -9,7 +9,7 @@ import numpy as np
 from ostend.arrays import Floats, Ints, ranges
 from ostend.learning.contract import NO_CONCEPT
 from ostend.learning.marks import NO_IMAGE
-from ostend.storage.tallies import Tally
+from ostend.storage.feedback.tallies import Tally
 
 UNKNOWN = NO_CONCEPT - 1
 

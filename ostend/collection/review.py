@@ -17,7 +17,7 @@ from ostend.collection.labelling import ConceptRef, Label, Labelling
 from ostend.collection.opinions import Opinions
 from ostend.errors import OstendError
 from ostend.learning.contract import OUTLIER
-from ostend.storage.decisions import AUDIT
+from ostend.storage.feedback.decisions import AUDIT
 
 
 @dataclass(frozen=True)

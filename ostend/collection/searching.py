@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ostend.collection.base import Part
 from ostend.errors import OstendError
-from ostend.storage.conditions import Where
+from ostend.storage.tables.conditions import Where
 
 if TYPE_CHECKING:
     from ostend.collection.view import Viewer

@@ -11,14 +11,14 @@ from ostend.images.sources import location_of
 from ostend.progress import Listener, ignore
 from ostend.readers.text import FilePath
 from ostend.readers.vectors import read_vectors
-from ostend.storage.inventory import SourceStatus, set_aside, source_statuses
-from ostend.storage.keys import image_ids
 from ostend.storage.leases import hold
-from ostend.storage.readings import Skipped
-from ostend.storage.scans import forget_source
-from ostend.storage.sources import check_location, point_at, read_sources, source_named
+from ostend.storage.library.inventory import SourceStatus, set_aside, source_statuses
+from ostend.storage.library.keys import image_ids
+from ostend.storage.library.readings import Skipped
+from ostend.storage.library.scans import forget_source
+from ostend.storage.library.sources import check_location, point_at, read_sources, source_named
+from ostend.storage.library.thumbnails import FileFacts, read_file_facts, read_original, read_thumbnails
 from ostend.storage.store import read_state
-from ostend.storage.thumbnails import FileFacts, read_file_facts, read_original, read_thumbnails
 
 if TYPE_CHECKING:
     from ostend.flows.ingest import Report

@@ -7,10 +7,10 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from ostend.collection.learning import Learning, ModelVersion
-from ostend.storage.experiences import standing_ids
-from ostend.storage.inventory import LibraryStatus, library_status
+from ostend.storage.feedback.experiences import standing_ids
 from ostend.storage.leases import standing_tokens
-from ostend.storage.rounds import current_rounds
+from ostend.storage.library.inventory import LibraryStatus, library_status
+from ostend.storage.models.rounds import current_rounds
 from ostend.storage.schema.base import runs
 from ostend.storage.schema.models import trials
 from ostend.storage.store import read_state

@@ -10,10 +10,10 @@ from ostend.collection.base import key_list
 from ostend.collection.inquiry import filtered
 from ostend.collection.view import View
 from ostend.search.questions import Asked, Coverage, for_collection
-from ostend.storage.conditions import Where
-from ostend.storage.keys import image_ids, keys_of
+from ostend.storage.feedback.tallies import read_tally
+from ostend.storage.library.keys import image_ids, keys_of
 from ostend.storage.schema.models import rounds
-from ostend.storage.tallies import read_tally
+from ostend.storage.tables.conditions import Where
 
 
 def survey(

@@ -12,13 +12,13 @@ from ostend.readers.metadata import Typed, typed_columns
 from ostend.readers.problems import BadFile, BadLine, quoted
 from ostend.readers.tables import KEY_COLUMNS, Table, read_table
 from ostend.readers.text import FilePath, Spelling, existing_file
-from ostend.storage import metadata
 from ostend.storage.bulk import without_gc
-from ostend.storage.images import presence
-from ostend.storage.keys import image_ids
-from ostend.storage.matching import match_paths
-from ostend.storage.metadata import Value
+from ostend.storage.library.images import presence
+from ostend.storage.library.keys import image_ids
 from ostend.storage.store import next_generation
+from ostend.storage.tables import metadata
+from ostend.storage.tables.matching import match_paths
+from ostend.storage.tables.metadata import Value
 
 KEY_SAMPLE = 200  # rows
 

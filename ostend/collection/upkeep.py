@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Self
 
 from ostend.collection.base import Part
 from ostend.progress import Listener, ignore
-from ostend.storage.backups import Backup, restore
-from ostend.storage.checking import Damage, find_damage
 from ostend.storage.store import Store
+from ostend.storage.upkeep.backups import Backup, restore
+from ostend.storage.upkeep.checking import Damage, find_damage
 
 if TYPE_CHECKING:
     from ostend.flows.maintain import Maintained

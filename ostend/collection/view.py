@@ -18,10 +18,10 @@ from ostend.learning.space import Space, moments, standardised
 from ostend.search.index import Index
 from ostend.search.ranking import Block
 from ostend.storage.catalog import directly
-from ostend.storage.indexes import open_index
-from ostend.storage.segments import SEGMENT_ROWS, Placement, changed_since, locate_present
+from ostend.storage.library.segments import SEGMENT_ROWS, Placement, changed_since, locate_present
+from ostend.storage.models.indexes import open_index
+from ostend.storage.models.versions import Version, get_version
 from ostend.storage.store import State, Store, read_state
-from ostend.storage.versions import Version, get_version
 
 
 @dataclass(frozen=True)

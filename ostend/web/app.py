@@ -12,7 +12,7 @@ from ostend.collection import Collection
 from ostend.errors import OstendError
 from ostend.storage.arrays import Damaged
 from ostend.storage.catalog import CatalogUnavailable
-from ostend.storage.keys import UnknownKeys
+from ostend.storage.library.keys import UnknownKeys
 from ostend.storage.shelves import ArraysUnavailable
 from ostend.web.background import Background
 from ostend.web.guard import Guard

@@ -7,9 +7,9 @@ import numpy as np
 
 from ostend.arrays import Ints
 from ostend.collection import Collection
-from ostend.storage.filters import matching_images
-from ostend.storage.images import last_change
+from ostend.storage.library.images import last_change
 from ostend.storage.store import read_state
+from ostend.storage.tables.filters import matching_images
 
 Order = Literal["mixed", "first", "newest"]
 KEPT_LISTS = 4

@@ -15,12 +15,12 @@ from ostend.collection.learning import ModelVersion, described_versions
 from ostend.collection.status import RECENT_TRIALS, Status
 from ostend.learning.contract import OUTLIER
 from ostend.storage.bulk import floats
-from ostend.storage.experiences import standing_ids
-from ostend.storage.readings import Skipped
-from ostend.storage.rounds import Score
+from ostend.storage.feedback.experiences import standing_ids
+from ostend.storage.feedback.tallies import Tally, read_tally
+from ostend.storage.library.readings import Skipped
+from ostend.storage.models.rounds import Score
+from ostend.storage.models.versions import get_version
 from ostend.storage.schema.models import trials, versions
-from ostend.storage.tallies import Tally, read_tally
-from ostend.storage.versions import get_version
 
 STRETCHES, SHORTEST_STRETCH = 24, 10
 LISTED_CONCEPTS, LISTED_MODELS, LISTED_SKIPPED = 12, 12, 200

@@ -11,8 +11,8 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ostend.collection import Collection
-from ostend.storage.keys import keys_of
-from ostend.storage.rounds import Score
+from ostend.storage.library.keys import keys_of
+from ostend.storage.models.rounds import Score
 from ostend.web import charts
 from ostend.web.charts import Chart, Point, line_chart
 from ostend.web.dashboard import Dashboard, gather

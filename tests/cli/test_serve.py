@@ -134,7 +134,7 @@ def test_another_command_uses_its_server_and_workers(serving):
 
 
 def test_a_failure_is_retried_and_shown_until_it_is_mended(serving):
-    from ostend.storage.backups import backup_folder
+    from ostend.storage.upkeep.backups import backup_folder
 
     folder = backup_folder(serving.collection.store)
     serving.wait_until(lambda: all(run.state != "running" for run in serving.collection.status().runs))

@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from ostend import Collection, OstendError
-from ostend.storage.decisions import read_rulings
+from ostend.storage.feedback.decisions import read_rulings
 from tests.curated import concept_of, exported, group, grouped_collection, keys_in, teach, write_lines
 
 A, B, C, D = map(group, "abcd")

@@ -1,6 +1,6 @@
 """Bulk reads are spelled differently for the two databases, and must give the same answers."""
 
-from ostend.storage.filters import matching_images
+from ostend.storage.tables.filters import matching_images
 from ostend.web.dashboard import gather
 from tests.curated import group, grouped_collection, teach, write_lines
 

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from ostend import Collection, OstendError
-from ostend.storage import log
-from ostend.storage.experiences import read_experiences
+from ostend.storage.feedback import log
+from ostend.storage.feedback.experiences import read_experiences
 from tests.curated import group, write_picture
 
 A, B = group("a"), group("b")

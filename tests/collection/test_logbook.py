@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ostend import Collection, OstendError
-from ostend.storage import log
+from ostend.storage.feedback import log
 from tests.curated import group, grouped_collection, keys_in, write_lines, write_picture
 
 A, B, C = map(group, "abc")

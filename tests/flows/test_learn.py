@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 from ostend import Collection, OstendError
-from ostend.storage.versions import KEPT_VERSIONS
+from ostend.storage.models.versions import KEPT_VERSIONS
 from tests.clusters import blobs, collection_of, rows_of, teach
 
 

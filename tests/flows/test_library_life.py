@@ -11,7 +11,7 @@ import pytest
 from ostend import Collection, OstendError
 from ostend.encoders.classic import ClassicEncoder
 from ostend.flows import ingest
-from ostend.storage.inventory import library_status
+from ostend.storage.library.inventory import library_status
 from tests.photos import fill, photo, put, vector_of
 
 

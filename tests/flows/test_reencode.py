@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from ostend import Collection, OstendError
-from ostend.storage.inventory import library_status
+from ostend.storage.library.inventory import library_status
 from tests.photos import fill, photo, put, vector_of
 
 COUNT = 70

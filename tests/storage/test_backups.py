@@ -11,8 +11,8 @@ import pytest
 from ostend import Collection, OstendError
 from ostend.flows.backup import needs_backup
 from ostend.settings import SETTINGS_FILE
-from ostend.storage.backups import SNAPSHOTS
 from ostend.storage.groups import named_groups
+from ostend.storage.upkeep.backups import SNAPSHOTS
 from tests.clusters import collection_of, write_pictures
 
 VECTORS = np.eye(4, dtype=np.float32)
@@ -118,7 +118,7 @@ def test_rot_on_both_sides_is_reported(collection):
 
 
 def test_a_large_backup_is_verified_in_turns_and_wholly_each_week(collection, monkeypatch):
-    monkeypatch.setattr("ostend.storage.backups.VERIFY_EARLY_BYTES", 0)
+    monkeypatch.setattr("ostend.storage.upkeep.backups.VERIFY_EARLY_BYTES", 0)
     for number in range(3):
         collection.add_vectors([f"more {number}"], VECTORS[:1])
     folder = collection.backup().file.parent

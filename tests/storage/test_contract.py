@@ -14,9 +14,9 @@ from ostend import Collection, OstendError
 from ostend.arrays import Bundle
 from ostend.storage import accounts, catalog, leases
 from ostend.storage.arrays import Damaged
-from ostend.storage.cleanup import delete_unused_arrays
 from ostend.storage.groups import named_groups
 from ostend.storage.shelves import Folder
+from ostend.storage.upkeep.cleanup import delete_unused_arrays
 from tests.clusters import blobs, collection_of, mark_pictures, rows_of, teach, write_pictures
 from tests.servers import free_port
 

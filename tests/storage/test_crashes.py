@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from ostend import Collection, OstendError
-from ostend.storage.cleanup import delete_unused_arrays
 from ostend.storage.groups import named_groups
 from ostend.storage.leases import standing_tokens
+from ostend.storage.upkeep.cleanup import delete_unused_arrays
 from ostend.tasks.pools import InProcess
 from tests import crashes
 from tests.clusters import blobs, collection_of, mark_pictures, teach, write_pictures

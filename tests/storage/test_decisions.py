@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from ostend.storage import log
-from ostend.storage.decisions import RULE, Decisions
+from ostend.storage.feedback import log
+from ostend.storage.feedback.decisions import RULE, Decisions
 
 IMAGES = np.arange(1, 31)
 

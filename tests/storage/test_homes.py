@@ -9,10 +9,10 @@ import pytest
 from ostend import Collection, OstendError
 from ostend.flows.backup import needs_backup
 from ostend.settings import SETTINGS_FILE
-from ostend.storage.backups import SNAPSHOTS
 from ostend.storage.homes import GRACE_S
 from ostend.storage.leases import hold
-from ostend.storage.segments import write_segment
+from ostend.storage.library.segments import write_segment
+from ostend.storage.upkeep.backups import SNAPSHOTS
 from tests.clusters import blobs, collection_of
 
 VECTORS, _ = blobs(60, 3, 4)
@@ -21,7 +21,7 @@ VECTORS, _ = blobs(60, 3, 4)
 @pytest.fixture(params=["folder", "s3"])
 def original(request, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr("ostend.storage.versions.KEPT_VERSIONS", 1)
+    monkeypatch.setattr("ostend.storage.models.versions.KEPT_VERSIONS", 1)
     url = str(tmp_path / "shared")
     if request.param == "s3":
         url = f"s3://{request.getfixturevalue('bucket').config['bucket']}/arrays"

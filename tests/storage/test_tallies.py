@@ -8,8 +8,8 @@ import pytest
 
 from ostend import Collection
 from ostend.learning.marks import NO_IMAGE, Marked, Marks
-from ostend.storage import experiences, log, tallies
-from ostend.storage.tallies import read_tally
+from ostend.storage.feedback import experiences, log, tallies
+from ostend.storage.feedback.tallies import read_tally
 
 
 def random_entry(rng, past):

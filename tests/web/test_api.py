@@ -8,7 +8,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from ostend import Collection
-from ostend.storage import log
+from ostend.storage.feedback import log
 from ostend.web import uploads
 from ostend.web.background import Background
 from tests.web.sites import EACH, key, keys, serving, write_picture

@@ -67,7 +67,8 @@ def _fit_cold(training: Problem, surveyed: Survey, held_out: Marks, workers: Wor
     counts = sorted(
         training.components or (), key=lambda count: abs(count - len(opening.lesson.appearance.offsets))
     )
-    items = [(USUAL, count) for count in counts[:MOST_COUNTS]] or [(name, None) for name in VARIANTS]
+    items: list[tuple[str, int | None]] = [(USUAL, count) for count in counts[:MOST_COUNTS]]
+    items = items or [(name, None) for name in VARIANTS]
     return workers(_vary, training, items, surveyed, opening, held_out)
 
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from ostend.collection.concepts import Concept, Count
 from ostend.collection.deciding import Decision
 from ostend.collection.labelling import Label, decisions_of
-from ostend.storage.keys import find_images
+from ostend.storage.library.keys import find_images
 from ostend.web.access import Curator, Once
 from ostend.web.routes.images import Image
 from ostend.web.routes.shapes import Id, Limit, Offset, PathId, Selection, Signed

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from ostend.collection import Collection
 from ostend.collection.feedback import Experience
-from ostend.storage import log
 from ostend.storage.accounts import CURATOR
+from ostend.storage.feedback import log
 from ostend.web.access import Curator, Marker, Once
 from ostend.web.routes.shapes import Body, Id, Keys, Limit, Name, Offset, PathId, PictureId, Signed, Text
 from ostend.web.site import TheSite

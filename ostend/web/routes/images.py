@@ -8,9 +8,9 @@ from pydantic import Field
 
 from ostend.collection.labelling import Label
 from ostend.collection.tables import Column
-from ostend.storage.keys import keys_of
-from ostend.storage.metadata import Value
-from ostend.storage.thumbnails import FileFacts, read_thumbnails
+from ostend.storage.library.keys import keys_of
+from ostend.storage.library.thumbnails import FileFacts, read_thumbnails
+from ostend.storage.tables.metadata import Value
 from ostend.web.browsing import Order
 from ostend.web.routes.shapes import SELECTION_LIMIT, Body, Id, Limit, Offset, PathId
 from ostend.web.site import Site, TheSite

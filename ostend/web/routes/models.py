@@ -12,7 +12,7 @@ from sqlalchemy import select
 from starlette.background import BackgroundTask
 
 from ostend.collection.learning import ModelVersion
-from ostend.storage.images import count_present
+from ostend.storage.library.images import count_present
 from ostend.storage.schema.models import versions
 from ostend.storage.store import read_state
 from ostend.web.access import Curator, Marker

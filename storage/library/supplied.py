@@ -12,11 +12,18 @@ from ostend.errors import OstendError, some_of
 from ostend.storage.arrays import Arrays, Damaged
 from ostend.storage.bulk import among
 from ostend.storage.catalog import batches
-from ostend.storage.images import create_images, note_new_vectors
-from ostend.storage.keys import check_new_keys
 from ostend.storage.leases import hold
+from ostend.storage.library.images import create_images, note_new_vectors
+from ostend.storage.library.keys import check_new_keys
+from ostend.storage.library.segments import (
+    SEGMENT_ROWS,
+    Placement,
+    Segment,
+    commit_segment,
+    locate,
+    write_segment,
+)
 from ostend.storage.schema.library import MISSING, PRESENT, images, keys
-from ostend.storage.segments import SEGMENT_ROWS, Placement, Segment, commit_segment, locate, write_segment
 from ostend.storage.store import State, Store, read_state
 
 WIDTH_LIMIT = 65_536

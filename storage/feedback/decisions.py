@@ -25,7 +25,7 @@ from sqlalchemy import Connection, Engine
 from ostend.arrays import Bools, Ints, find_sorted
 from ostend.learning.contract import NO_CONCEPT
 from ostend.learning.marks import Ruling
-from ostend.storage import log
+from ostend.storage.feedback import log
 
 KINDS = "name", "merge", "split", "accept", "create", "rule", "audit", "labels"
 NAME, MERGE, SPLIT, ACCEPT, CREATE, RULE, AUDIT, LABELS = KINDS

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, Row, or_, select, update
 
 from ostend.storage.bulk import among, insert_rows, replace_rows
-from ostend.storage.images import create_images, settle
-from ostend.storage.readings import Batch, Known, Reading
-from ostend.storage.scans import has_file
+from ostend.storage.library.images import create_images, settle
+from ostend.storage.library.readings import Batch, Known, Reading
+from ostend.storage.library.scans import has_file
+from ostend.storage.library.segments import commit_segment
+from ostend.storage.library.thumbnails import commit_pack
 from ostend.storage.schema.library import MISSING, PRESENT, READ_AGAIN, contents, files, images, keys
-from ostend.storage.segments import commit_segment
 from ostend.storage.store import State
-from ostend.storage.thumbnails import commit_pack
 
 _KNOWN = select(
     keys.c.key, keys.c.image, images.c.content, contents.c.fingerprint, contents.c.look

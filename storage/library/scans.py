@@ -10,10 +10,10 @@ from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, 
 
 from ostend.images.sources import Listing
 from ostend.storage.catalog import batches
-from ostend.storage.images import settle
-from ostend.storage.readings import File, Skipped
+from ostend.storage.library.images import settle
+from ostend.storage.library.readings import File, Skipped
+from ostend.storage.library.sources import SourceRow, note
 from ostend.storage.schema.library import MISSING, PRESENT, files, images, keys, sources
-from ostend.storage.sources import SourceRow, note
 from ostend.storage.store import State
 
 # Removal waits for a confirmation from this many images on, if they are more than this share of their source.

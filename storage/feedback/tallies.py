@@ -17,9 +17,9 @@ from sqlalchemy import ColumnElement, Connection, Engine, select
 
 from ostend.arrays import Floats, Ints, find_sorted
 from ostend.learning.marks import NO_IMAGE, Marks
-from ostend.storage import log
 from ostend.storage.bulk import among, lists, without_gc
-from ostend.storage.experiences import Recorded, in_batches
+from ostend.storage.feedback import log
+from ostend.storage.feedback.experiences import Recorded, in_batches
 from ostend.storage.schema.log import entries
 
 SAVED_FILE = ".marks.npz"

@@ -16,13 +16,13 @@ import numpy as np
 from sqlalchemy import Connection, func, select
 
 from ostend.readers.problems import BadLine
-from ostend.storage import decisions, log
 from ostend.storage.bulk import among, integers
 from ostend.storage.catalog import batches
-from ostend.storage.decisions import Decisions, name_key, read_decisions
-from ostend.storage.experiences import READ_AT_ONCE
-from ostend.storage.images import last_image
-from ostend.storage.keys import find_images
+from ostend.storage.feedback import decisions, log
+from ostend.storage.feedback.decisions import Decisions, name_key, read_decisions
+from ostend.storage.feedback.experiences import READ_AT_ONCE
+from ostend.storage.library.images import last_image
+from ostend.storage.library.keys import find_images
 from ostend.storage.schema.base import encoders
 from ostend.storage.schema.library import contents, images
 from ostend.storage.schema.log import entries

@@ -8,9 +8,9 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from ostend.arrays import Ints
-from ostend.storage import log
 from ostend.storage.bulk import integers_by
 from ostend.storage.catalog import batches
+from ostend.storage.feedback import log
 from ostend.storage.schema.log import entries
 
 READ_AT_ONCE = 2_000

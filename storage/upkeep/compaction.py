@@ -6,8 +6,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, exists, func, select
 
 from ostend.storage.arrays import Arrays
-from ostend.storage.schema.library import segments, vectors
-from ostend.storage.segments import (
+from ostend.storage.library.segments import (
     SEGMENT_ROWS,
     Placement,
     Segment,
@@ -16,6 +15,7 @@ from ostend.storage.segments import (
     locate_in,
     write_segment,
 )
+from ostend.storage.schema.library import segments, vectors
 from ostend.storage.store import State
 
 FEWEST_TO_JOIN = 4

@@ -15,8 +15,8 @@ from sqlalchemy import Connection
 
 from ostend.readers.feedback import FeedbackFile, Line
 from ostend.readers.problems import BadLine
-from ostend.storage import log
-from ostend.storage.matching import Matches, match_exactly, match_paths
+from ostend.storage.feedback import log
+from ostend.storage.tables.matching import Matches, match_exactly, match_paths
 
 LISTS = "positive", "negative", "shown"
 

@@ -9,7 +9,7 @@ from ostend.errors import OstendError
 from ostend.progress import Listener, Progress
 from ostend.storage.arrays import Damaged
 from ostend.storage.groups import THUMBNAILS, VECTORS, Group, images_served, named_groups
-from ostend.storage.keys import keys_of
+from ostend.storage.library.keys import keys_of
 from ostend.storage.store import Store
 
 

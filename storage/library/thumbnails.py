@@ -13,9 +13,9 @@ from ostend.errors import OstendError
 from ostend.images.sources import content_hash, open_source
 from ostend.storage.arrays import Arrays, Damaged, Ref
 from ostend.storage.catalog import batches
-from ostend.storage.readings import File, Thumbnail
+from ostend.storage.library.readings import File, Thumbnail
+from ostend.storage.library.sources import read_sources
 from ostend.storage.schema.library import PRESENT, contents, files, images, keys, packs
-from ostend.storage.sources import read_sources
 from ostend.storage.store import Store
 
 _SHOWN = images.join(contents, contents.c.hash == images.c.content)

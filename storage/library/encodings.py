@@ -6,10 +6,12 @@ from sqlalchemy import Connection, delete, exists, insert, or_, select, update
 
 from ostend.encoders import EncoderSpec
 from ostend.storage.bulk import insert_rows
-from ostend.storage.identity import known_under
-from ostend.storage.images import settle
-from ostend.storage.readings import Batch, File, Known
-from ostend.storage.scans import has_file
+from ostend.storage.library.identity import known_under
+from ostend.storage.library.images import settle
+from ostend.storage.library.readings import Batch, File, Known
+from ostend.storage.library.scans import has_file
+from ostend.storage.library.segments import commit_segment
+from ostend.storage.library.thumbnails import commit_pack, files_of
 from ostend.storage.schema.base import collection, encoders
 from ostend.storage.schema.library import (
     READ_AGAIN,
@@ -22,9 +24,7 @@ from ostend.storage.schema.library import (
     segments,
     vectors,
 )
-from ostend.storage.segments import commit_segment
 from ostend.storage.store import State, next_generation, read_state
-from ostend.storage.thumbnails import commit_pack, files_of
 
 
 def stale_images(connection: Connection) -> Sequence[int]:

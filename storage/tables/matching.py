@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from ostend.errors import some_of
 from ostend.readers.values import normal
 from ostend.storage.bulk import lists_by_range
-from ostend.storage.keys import find_images
+from ostend.storage.library.keys import find_images
 from ostend.storage.schema.library import keys
 
 _SUFFIX = re.compile(r"\.[a-z]\w{1,3}$")

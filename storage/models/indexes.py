@@ -13,7 +13,7 @@ from ostend.search.index import Index
 from ostend.search.layout import Layout
 from ostend.search.ranking import Block
 from ostend.storage.arrays import Arrays, Ref
-from ostend.storage.versions import VersionFiles
+from ostend.storage.models.versions import VersionFiles
 
 _DESCRIBED = [field.name for field in fields(Description)]
 
@@ -49,27 +49,13 @@ def layout_over(arrays: Arrays, shards: Sequence[Ref], directory: Bundle) -> Lay
     ids, concepts, cells, starts = map(
         directory.arrays.__getitem__, ("ids", "likeliest", "cell_starts", "shard_starts")
     )
-    facts = {
-        "by_concept": True,
-        "budget": max(8192, len(ids) // 80),
-    } | directory.facts  # format 1 has neither
-    coder = (
-        Coder(directory.arrays["origin"], float(directory.arrays["step"]))
-        if "step" in directory.arrays
-        else None
-    )
+    stored, facts = directory.arrays, directory.facts
+    coder = Coder(stored["origin"], float(stored["step"])) if "step" in stored else None
     shard = cache(lambda number: read_block(arrays, shards[number]))
-    return Layout(
-        ids,
-        concepts,
-        cells,
-        _block(directory).description,
-        starts,
-        shard,
-        cache(pointless),
-        **facts,
-        coder=coder,
-    )
+    # Format 1 states neither.
+    by_concept, budget = facts.get("by_concept", True), facts.get("budget", max(8192, len(ids) // 80))
+    typical = _block(directory).description
+    return Layout(ids, concepts, cells, typical, starts, shard, cache(pointless), by_concept, budget, coder)
 
 
 def open_index(arrays: Arrays, files: VersionFiles) -> Index:

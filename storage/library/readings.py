@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ostend.images.kinds import IMAGE
 from ostend.storage.arrays import Ref
-from ostend.storage.segments import Segment
+from ostend.storage.library.segments import Segment
 
 
 class File(NamedTuple):

@@ -17,8 +17,6 @@ from ostend.errors import OstendError
 from ostend.settings import read_settings
 from ostend.storage.arrays import MANIFEST, Arrays, Damaged
 from ostend.storage.catalog import Catalog
-from ostend.storage.checking import check_catalog, is_needed
-from ostend.storage.copies import load_catalog, save_catalog
 from ostend.storage.formats import is_outdated, migrate
 from ostend.storage.groups import Group, named_groups
 from ostend.storage.homes import leases_among
@@ -27,6 +25,8 @@ from ostend.storage.schema.models import tags, versions
 from ostend.storage.secrecy import share_like
 from ostend.storage.shelves import Folder, sync
 from ostend.storage.store import ARRAYS_FOLDER, CATALOG_FILE, Store
+from ostend.storage.upkeep.checking import check_catalog, is_needed
+from ostend.storage.upkeep.copies import load_catalog, save_catalog
 
 SNAPSHOTS = "????-??-??T*.sqlite"  # after the time: _ and the token of its run's lease
 INCOMPLETE = "-incomplete.sqlite"  # ends the name of one that lacks a damaged group

@@ -8,14 +8,14 @@ from sqlalchemy import Connection, exists, func, or_, select
 
 from ostend.images.kinds import IMAGE
 from ostend.storage.bulk import integers
-from ostend.storage.encodings import coming_encoder, lacking
-from ostend.storage.images import count_present
-from ostend.storage.readings import Skipped
-from ostend.storage.scans import losses
+from ostend.storage.feedback.tallies import read_tally
+from ostend.storage.library.encodings import coming_encoder, lacking
+from ostend.storage.library.images import count_present
+from ostend.storage.library.readings import Skipped
+from ostend.storage.library.scans import losses
+from ostend.storage.library.sources import SourceRow, read_sources
 from ostend.storage.schema.library import files, images, keys
-from ostend.storage.sources import SourceRow, read_sources
 from ostend.storage.store import read_state
-from ostend.storage.tallies import read_tally
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, Row, delete, insert, select, update
 
 from ostend.errors import OstendError
 from ostend.storage.arrays import Ref
-from ostend.storage.log import last_entry
-from ostend.storage.rounds import Basis
+from ostend.storage.feedback.log import last_entry
+from ostend.storage.models.rounds import Basis
 from ostend.storage.schema.base import collection
 from ostend.storage.schema.models import tags, versions
 from ostend.storage.store import next_generation, read_state

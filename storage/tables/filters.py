@@ -20,9 +20,9 @@ from ostend.readers import values
 from ostend.readers.metadata import DATE, FLAGS, NUMBER, TEXT
 from ostend.storage.bulk import among, integers, lists, lists_by_range
 from ostend.storage.catalog import batches
-from ostend.storage.conditions import Comparison, Condition, Where, parse_where
-from ostend.storage.images import presence
-from ostend.storage.metadata import FOLDER, Field, find_field
+from ostend.storage.library.images import presence
+from ostend.storage.tables.conditions import Comparison, Condition, Where, parse_where
+from ostend.storage.tables.metadata import FOLDER, Field, find_field
 
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _RANGES_A_QUERY = 200  # SQLite nests expressions at most 1,000 deep

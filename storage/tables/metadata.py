@@ -16,7 +16,7 @@ from ostend.readers.metadata import DATE, NUMBER, TEXT
 from ostend.readers.tables import plain_name
 from ostend.storage.bulk import ROWS_AT_ONCE, among, floats, insert_columns, lists_by_range
 from ostend.storage.catalog import batches
-from ostend.storage.images import last_image
+from ostend.storage.library.images import last_image
 from ostend.storage.schema.library import PRESENT, images, keys
 from ostend.storage.schema.metadata import cells, fields
 

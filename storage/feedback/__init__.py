@@ -1,0 +1,1 @@
+"""The experience log, and what is read from it."""

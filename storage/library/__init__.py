@@ -1,0 +1,1 @@
+"""From sources and files to images, their keys, vectors and thumbnails."""

@@ -1,0 +1,1 @@
+"""Candidates, model versions and their indexes."""

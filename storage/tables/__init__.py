@@ -1,0 +1,1 @@
+"""Users' tables about their images, and filters on them."""

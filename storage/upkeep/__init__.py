@@ -1,0 +1,1 @@
+"""Checking, compaction, clean-up and backups."""
