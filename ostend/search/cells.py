@@ -1,4 +1,4 @@
-"""Lays images out in cells of near ones. Where concepts count in the ranking, a cell holds only one."""
+"""Lays images out in cells of near ones. Where concepts lead in the ranking, a cell holds only one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -80,13 +80,23 @@ def sample_size(images: int) -> int:
 
 
 def plan_cells(sample: Description, model: Model, images: int) -> CellPlan:
-    by_concept = ranks_by_concepts(model)
+    by_concept = model.searches_one_concept or _concepts_lead(sample, model)
     slots = (sample.concepts[:, 0] + 1) * by_concept
     seen = np.bincount(slots, minlength=model.concept_count * by_concept + 1)
     counts = np.maximum(1, np.round(seen * images / len(sample) / cell_rows(images))).astype(int)
     return CellPlan(
         [Centres.of(sample.points[slots == slot], count) for slot, count in enumerate(counts.tolist())]
     )
+
+
+def _concepts_lead(sample: Description, model: Model) -> bool:
+    """Whether an image of the query's concept that is fairly near passes a copy of the query outside it."""
+    if not ranks_by_concepts(model):
+        return False
+    some = sample.points[:: 1 + len(sample) // 2048]
+    usual = np.median(nearest(some[::8], some, 20)[0][:, -1])
+    within, outside = model.score(np.array([1.0, 0.0]), np.array([usual / 2, 0.0]))
+    return bool(within > outside)
 
 
 def _means(points: Floats, count: int) -> Floats:

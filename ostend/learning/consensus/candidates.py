@@ -11,8 +11,9 @@ from ostend.errors import OstendError
 from ostend.learning.consensus.finishing import finish, resume
 from ostend.learning.consensus.fitting import Fit, Ground, Settings, advance, start
 from ostend.learning.consensus.history import RETEACH, change, demands, extent, lost_examples, warm_model
-from ostend.learning.consensus.holdout import MARGIN, Exam, training_log
-from ostend.learning.consensus.model import ConsensusModel, Ranking, arrays_of, from_arrays
+from ostend.learning.consensus.holdout import Exam, training_log
+from ostend.learning.consensus.model import ConsensusModel, arrays_of, from_arrays
+from ostend.learning.consensus.rankings import RANKINGS, ranked
 from ostend.learning.consensus.restructuring import misfits
 from ostend.learning.consensus.survey import Survey, survey
 from ostend.learning.consensus.teaching import Shape
@@ -27,10 +28,6 @@ VARIANTS = {
     "sharp": Settings(Shape(shrinkage=0.05, dimensions=64), merge_evidence=3.0),
     "soft": Settings(Shape(shrinkage=0.7, dimensions=128), merge_evidence=8.0),
 }
-RANKINGS = (Ranking(0.02, 0.5), Ranking(0.1, 1.2), Ranking(0.3, 4.0))  # ever more like plain neighbours
-BY_DISTANCE = Ranking(0.0, 1.0, by_concepts=False)
-FEWEST_FOR_DISTANCE = 100  # held-out experiences: fewer often hide what concepts gain
-MATURE = 6  # experiences a concept
 MOST_COUNTS = 4
 LONG_LOG = 250_000  # marks. Beyond it the variants score alike, and each iteration is dear.
 
@@ -149,7 +146,7 @@ def _vary(
         "warm": False,
     }
     fit = advance(ground, opening or _opening(ground, VARIANTS[USUAL]), settings)
-    return _ranked(ground, fit, history, held_out)
+    return ranked(finish(ground, fit, count, RANKINGS[0], history), problem, held_out)
 
 
 def _refresh(problem: Problem, last: ConsensusModel, surveyed: Survey) -> ConsensusModel:
@@ -171,29 +168,6 @@ def _catch_up(ground: Ground, model: ConsensusModel, steps: list[Settings]) -> t
             fit = advance(ground, fit, settings)
         history["taught"] = extent(problem)
     return fit, history
-
-
-def _ranked(ground: Ground, fit: Fit, history: dict[str, Any], held_out: Marks) -> ConsensusModel:
-    """The model, with its weights of concept and distance: the fewer the marks, the more distance counts."""
-    model = finish(ground, fit, history["count"], RANKINGS[0], history)
-    exam = Exam.of(held_out, ground.problem.rows, model.facts["users"])
-    described = exam.trials.describe(model)
-    by_distance = replace(model, ranking=BY_DISTANCE)
-    if exam.concepts_mislead(described):
-        return by_distance
-    options = [replace(model, ranking=ranking) for ranking in RANKINGS]
-    scores = [exam.trials.scores(option, described) for option in options]
-    # Marks lie on what was shown, so they are a poor guide to these weights: only a clear lead moves them.
-    maturity = len(ground.problem.marks) / model.concept_count
-    usual = 0 if maturity >= MATURE else 1 if maturity >= MATURE / 2 else 2
-    leads = [exam.lead(one, scores[usual]) for one in scores]
-    best = int(np.argmax([lead.mean if lead.errors > MARGIN else 0 for lead in leads]))
-    best = best if leads[best].errors > MARGIN else usual
-    if len(held_out) >= FEWEST_FOR_DISTANCE and exam.mean(exam.trials.scores(by_distance)) > exam.mean(
-        scores[best]
-    ):
-        return by_distance
-    return options[best]
 
 
 def _settings(history: dict[str, Any]) -> Settings:

@@ -24,10 +24,7 @@ class Ranking:
 
     floor: float
     weight: float
-    by_concepts: bool = True  # if not, it is the distance alone, in the model's `metric`
-
-    def summary(self) -> dict[str, float] | str:
-        return {"floor": self.floor, "weight": self.weight} if self.by_concepts else "learned distance"
+    wide: bool = False  # the distance is in the model's `metric`, and not in its `projection`
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class ConsensusModel:
     def points(self, vectors: Floats) -> Floats:
         if self.ranking is None:
             return np.asarray(vectors, np.float32)
-        return self.projection(vectors) if self.ranking.by_concepts else self.metric(vectors)
+        return self.metric(vectors) if self.ranking.wide else self.projection(vectors)
 
     def describe(self, vectors: Floats, ids: Ints | None = None) -> Description:
         points = self.projection(vectors)
@@ -84,17 +81,17 @@ class ConsensusModel:
         outlierness = (strange + DOUBT * (1 - np.maximum(memberships[:, 0], unexplored))) / FLAGGED
         faint = memberships < NEGLIGIBLE
         concepts[faint], memberships[faint] = NO_CONCEPT, 0
-        points = points if self.ranking and self.ranking.by_concepts else self.points(vectors)
+        points = points if self.ranking and not self.ranking.wide else self.points(vectors)
         return Description(points, concepts, memberships, outlierness.astype(np.float32))
 
     def score(self, shared: Floats, squared_distance: Floats) -> Floats:
-        if self.ranking is None or not self.ranking.by_concepts:
+        if self.ranking is None:
             return -squared_distance
         return np.log(shared + self.ranking.floor) - self.ranking.weight * squared_distance
 
     def summary(self) -> dict[str, Any]:
         return {
-            "ranking": self.ranking.summary() if self.ranking else "distance",
+            "ranking": asdict(self.ranking) if self.ranking else "distance",
             "concepts": self.concept_count,
             "components": len(
                 np.unique(self.appearance.means.reshape(-1, self.projection.axes.shape[1]), axis=0)

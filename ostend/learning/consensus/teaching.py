@@ -35,7 +35,7 @@ class Shape:
     anchors: int = 512
 
 
-# For ranking by distance alone. Which near image is nearest is told by the directions of least variance too.
+# For ranking mostly by distance. Which near image is nearest is told by the directions of least variance too.
 METRIC = Shape(shrinkage=0.1, dimensions=512)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from ostend.evaluation.users import SimulatedUser
 from ostend.learning import consensus, neighbours, ranking_score
-from ostend.learning.consensus import candidates, districts, updating
+from ostend.learning.consensus import candidates, districts, rankings, updating
 from ostend.learning.consensus.holdout import Exam
 from ostend.learning.contract import Description
 from ostend.learning.marks import Marked
@@ -72,9 +72,8 @@ def test_the_learned_distance_keeps_every_direction_and_quiets_the_loud_ones():
     groups = np.arange(1600) % 40
     quiet = rng.normal(size=(40, 200))[groups] + rng.normal(size=(len(groups), 200))
     vectors = np.hstack([quiet, 9 * rng.normal(size=(len(groups), 6))]).astype(np.float32)
-    model = replace(model_of(vectors, log_of(vectors, groups, 100)), ranking=candidates.BY_DISTANCE)
+    model = replace(model_of(vectors, log_of(vectors, groups, 100)), ranking=rankings.DENSE)
     stored = consensus.unpack(model.pack())
-    assert stored.summary()["ranking"] == "learned distance"
     assert stored.describe(vectors[:3]).points.shape == (3, 206)
     wrong = [1 - precision(one, vectors, groups) for one in (stored, PlainNeighbours())]
     assert wrong[0] < wrong[1] / 2
