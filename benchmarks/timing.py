@@ -36,6 +36,14 @@ def latency(search: Callable[[T], object], queries: Sequence[T]) -> float:
     return 1000 * median(spent)
 
 
+def latencies(
+    searches: Sequence[Callable[[T], object]], queries: Sequence[T], rounds: int = 5
+) -> list[float]:
+    """Each one's `latency`. They take turns, so that a slow spell of the machine falls on all alike."""
+    taken = [[latency(search, queries) for search in searches] for _ in range(rounds)]
+    return [median(own) for own in zip(*taken, strict=True)]
+
+
 @dataclass(frozen=True)
 class Result:
     """Two costs and a target for their ratio: `peer / measured >= at_least` or `measured / peer <= at_most`.

@@ -1,14 +1,15 @@
 """What must not get dearer as a collection grows."""
 
 import itertools
+import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.scale.searching import latency
-from benchmarks.timing import Result, median_of
+from benchmarks.timing import Result, latencies, median_of
 from ostend import Collection
 
 
@@ -40,12 +41,17 @@ def compare(large: Collection, small: Collection) -> Iterator[Result]:
 
 
 def many_additions(collection: Collection) -> Result:
-    queries = list(range(100))
-    before = latency(lambda query: collection.search(str(query)), queries)
+    """Beside a copy that is left as it was, so that the two can take turns."""
+    untouched = shutil.copytree(
+        collection.path, collection.path.with_name("untouched.ostend"), copy_function=_link_arrays
+    )
     for number, vector in enumerate(collection.vectors(map(str, range(1000)))):
         collection.add_vectors([f"single {number}"], np.array([vector]))
     collection.maintain()
-    after = latency(lambda query: collection.search(str(query)), queries)
-    return Result(
-        "Search after 1,000 additions and compaction; before", after, before, at_most=1.1, unit="ms"
-    )
+    with Collection.open(untouched) as before:
+        found = latencies([collection.search, before.search], list(map(str, range(1000, 1200))))
+    return Result("Search after 1,000 additions and compaction; before", *found, at_most=1.1, unit="ms")
+
+
+def _link_arrays(source: str, target: str) -> None:
+    (os.link if "/arrays/" in source else shutil.copy2)(source, target)

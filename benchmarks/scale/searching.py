@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from statistics import median
 
 import faiss
 import lancedb
@@ -12,7 +11,7 @@ import pyarrow
 
 from benchmarks.scale.blends import Blends
 from benchmarks.scale.learning import SITES
-from benchmarks.timing import Result
+from benchmarks.timing import Result, latencies, latency
 from ostend import Collection
 from ostend.evaluation.users import PAGE
 
@@ -35,27 +34,16 @@ def build_lancedb(blends: Blends, folder: Path) -> tuple[lancedb.table.Table, fl
     return table, seconds
 
 
-def latency(search: Callable[[int], object], queries: Sequence[int]) -> float:
-    """The median in milliseconds, after a pass that warms every cache."""
-    for _ in range(2):
-        spent = []
-        for query in queries:
-            start = time.perf_counter()
-            search(query)
-            spent.append(time.perf_counter() - start)
-    return 1000 * median(spent)
-
-
 def recall(search: Search, truth: dict[int, Iterable[int]]) -> float:
     return float(np.mean([len({*search(query)} & {*right}) / PAGE for query, right in truth.items()]))
 
 
-def cheapest(settings: dict[str, Search], truth: dict[int, Iterable[int]]) -> tuple[str, float]:
-    """The first setting that reaches the recall, or else the last, with its latency."""
+def cheapest(settings: dict[str, Search], truth: dict[int, Iterable[int]]) -> tuple[float, str, Search]:
+    """The first setting that reaches the recall, or else the last: its recall, name and search."""
     for name, search in settings.items():  # noqa: B007
         if (reached := recall(search, truth)) >= RECALL:
             break
-    return f"{name}, recall {reached:.3f}", latency(search, list(truth))
+    return reached, f"{name}, recall {reached:.3f}", search
 
 
 def compare(
@@ -82,31 +70,38 @@ def compare(
         nearest = faiss.knn(vectors[queries], np.ascontiguousarray(vectors[::step]), PAGE)[1] * step
         truth = dict(zip(queries, nearest.tolist(), strict=True))
         tried = [
-            cheapest({f"{n} probes": lance(n, refine, where) for n in probes}, truth) for refine in (None, 2)
+            cheapest(
+                {f"{n} probes{', refined' * bool(refine)}": lance(n, refine, where) for n in probes}, truth
+            )
+            for refine in (None, 2)
         ]
-        setting, peer = min(tried, key=lambda found: (float(found[0].split()[-1]) < RECALL, found[1]))
+        _, setting, peer = min(tried, key=lambda found: (found[0] < RECALL, latency(found[2], queries)))
 
         def ours(query: int, exact: bool = False, where: str | None = where) -> list[int]:
-            return [int(hit.key) for hit in collection.search(str(query), PAGE, where=where, exact=exact)]
+            return blends.rows_of(collection.search(str(query), PAGE, where=where, exact=exact))
 
         agreement = recall(ours, {query: ours(query, exact=True) for query in queries})
-        by_key = latency(lambda query, where=where: collection.search(str(query), PAGE, where=where), queries)
-        by_vector = latency(
-            lambda query, where=where: collection.search(vector=vectors[query], where=where), queries
-        )
-        yield Result(
-            f"{case} by key (agreement {agreement:.3f}); LanceDB, {setting}",
-            by_key,
+        searches = [
             peer,
-            at_least=2,
-            unit="ms",
-        )
-        yield Result(f"{case} by vector; LanceDB", by_vector, peer, at_least=2, unit="ms")
+            lambda query, where=where: collection.search(str(query), PAGE, where=where),
+            lambda query, where=where: collection.search(vector=vectors[query], where=where),
+        ]
         if where is None:
-            bare = {f"{n} probes": _bare(index, vectors, n) for n in probes}
-            setting, peer = cheapest(bare, truth)
-            yield Result(f"Search by key; bare FAISS, {setting}", by_key, peer, unit="ms")
-            yield _refinement(collection, queries, by_key)
+            _, bare_setting, bare = cheapest({f"{n} probes": _bare(index, vectors, n) for n in probes}, truth)
+            searches += [bare, _refinement(collection, queries)]
+        lance_ms, by_key, by_vector, *more = latencies(searches, queries)
+        yield Result(f"{case} by key; LanceDB, {setting}", by_key, lance_ms, at_least=2, unit="ms")
+        yield Result(f"{case} by vector; LanceDB", by_vector, lance_ms, at_least=2, unit="ms")
+        yield Result(
+            "The recall asked of LanceDB; our agreement with reading all",
+            RECALL,
+            agreement,
+            at_most=1,
+            unit="",
+        )
+        if more:
+            yield Result(f"Search by key; bare FAISS, {bare_setting}", by_key, more[0], unit="ms")
+            yield Result("A refinement round; a plain search", more[1], by_key, at_most=3, unit="ms")
     read = np.mean([collection.search(str(query)).share_read for query in queries])
     yield Result("Rows read; all rows", 100 * read, 100, at_most=0.02, unit="%")
 
@@ -116,10 +111,9 @@ def _bare(index: faiss.Index, vectors: np.ndarray, probes: int) -> Search:
     return lambda query: index.search(vectors[query : query + 1], PAGE, params=parameters)[1][0].tolist()
 
 
-def _refinement(collection: Collection, queries: Sequence[int], plain: float) -> Result:
+def _refinement(collection: Collection, queries: Sequence[int]) -> Callable[[int], object]:
     marks = {}
     for query in queries:
         page = [hit.key for hit in collection.search(str(query))]
         marks[query] = {"positive": page[:-4], "negative": page[-4:]}
-    refined = latency(lambda query: collection.search(str(query), **marks[query]), queries)
-    return Result("A refinement round; a plain search", refined, plain, at_most=3, unit="ms")
+    return lambda query: collection.search(str(query), **marks[query])

@@ -16,8 +16,9 @@ from ostend.collection.queries import held_image, query_vector
 from ostend.collection.view import View, Viewer
 from ostend.errors import OstendError, some_of
 from ostend.learning.contract import NO_CONCEPT, Description
-from ostend.search.index import Found, Index
+from ostend.search.index import Index
 from ostend.search.questions import Asked, for_search
+from ostend.search.reading import Found
 from ostend.search.refinement import MOST_MARKS, SHORTLIST, Wish, refine
 from ostend.search.text import lifted
 from ostend.storage.library.keys import image_ids, keys_of

@@ -14,8 +14,9 @@ from ostend.learning.methods import DEFAULT_METHOD, method_named
 from ostend.learning.plain import PlainNeighbours
 from ostend.learning.rows import ArrayRows
 from ostend.search.cells import lay_out
-from ostend.search.index import Found, Index
+from ostend.search.index import Index
 from ostend.search.ranking import Block
+from ostend.search.reading import Found
 
 
 @dataclass

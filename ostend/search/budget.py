@@ -15,7 +15,7 @@ FEWEST_ROWS = 2048
 QUERIES = 256
 PAGE = 21  # with the query itself
 # The shares of the best images to be found: always, and while that reads at most this share of the rows.
-NEEDED, WANTED, CHEAP_SHARE = 0.988, 0.994, 0.018
+NEEDED, WANTED, CHEAP_SHARE = 0.987, 0.992, 0.018
 ROWS_AT_ONCE = 4096
 
 Leaders = tuple[Floats, Ints]  # (queries, PAGE) scores and ids, in no order

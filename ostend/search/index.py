@@ -7,25 +7,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from ostend.arrays import Bools, Floats, Ints, distinct, find_sorted, ranges
+from ostend.arrays import Bools, Ints, distinct, find_sorted, ranges
 from ostend.learning.contract import NO_CONCEPT, Description, Model
 from ostend.search.codes import Coder
 from ostend.search.layout import Layout
 from ostend.search.ranking import Block, Ranker, best, ranker_for
-from ostend.search.reading import EVERY_ROW, Reading
+from ostend.search.reading import EVERY_ROW, Found, Reading
 
 GATHERED_ROWS = 16_384  # a filter that keeps up to this many gets a copy of them, and is exact
 SMALL_BLOCK = 8192
 FIRST_CELLS = 64
 COPYING = 20  # rows that are read in place in the time that one is copied out
-
-
-@dataclass(frozen=True)
-class Found:
-    ids: Ints
-    scores: Floats
-    concepts: Ints
-    rows_read: int
 
 
 @dataclass(frozen=True)
@@ -69,10 +61,12 @@ class Index:
 
     def lookup(self, ids: Ints) -> Block | None:
         """Those of `ids` that are here, once each and in their order; None if none is."""
-        blocks = [block for block in self._blocks_of(ids) if len(block)]
-        if not blocks:
+        stored = self.layout.image(ids.item()) if self.layout and len(ids) == 1 else None
+        if stored and (self.hidden is None or not self.hidden[stored[0]]):
+            return stored[1]
+        if not (blocks := self._blocks_of(ids)):
             return None
-        found = Block.join(blocks)
+        found = Block.join([Block(block.ids, block.description) for block in blocks])
         if len(found) == 1:
             return found
         different, first_places = np.unique(ids, return_index=True)
@@ -97,24 +91,15 @@ class Index:
         self, rank: Ranker, k: int, leave_out: Ints, within: int = NO_CONCEPT, exact: bool = False
     ) -> Found:
         """The `k` best images. `within` a concept, it reads other cells only to fill the page."""
-        images, scores, read = self._best(rank, k, leave_out, within, exact, exactly=True)
-        if images is None:
-            return Found(np.empty(0, int), np.empty(0), np.empty(0, int), 0)
-        top = _without(images.ids, leave_out)[:k]
-        return Found(images.ids[top], scores[top], images.description.concepts[top, 0], read)
+        reading = self._reading(rank, k + len(leave_out), within, exact)
+        return reading.best(rank, k, leave_out) if reading.runs else Found.nothing()
 
     def shortlist(
         self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False
     ) -> tuple[Block | None, int]:
-        """About the `k` best images, about in order, for a finer ranking; and the rows read."""
-        images, _, read = self._best(rank, k, leave_out, NO_CONCEPT, exact, exactly=False)
-        return (images[_without(images.ids, leave_out)[:k]] or None) if images else None, read
-
-    def _best(
-        self, rank: Ranker, k: int, leave_out: Ints, within: int, exact: bool, exactly: bool
-    ) -> tuple[Block | None, Floats, int]:
-        reading = self._reading(rank, k + len(leave_out), within, exact)
-        return reading.best(rank, k + len(leave_out), exactly) if reading.runs else (None, np.empty(0), 0)
+        """As `Reading.shortlist`."""
+        reading = self._reading(rank, k + len(leave_out), NO_CONCEPT, exact)
+        return reading.shortlist(rank, k, leave_out) if reading.runs else (None, 0)
 
     def _reading(self, rank: Ranker, wanted: int, within: int, exact: bool) -> Reading:
         layout, coder = self.layout, None if exact else self.coder
@@ -124,16 +109,15 @@ class Index:
             )
             return Reading([(block, EVERY_ROW) for block in (*shards, *self.loose)], self.hidden, coder)
         cells = self._probe(layout, rank, wanted, within)
-        starts, ends = layout.cell_starts[cells], layout.cell_starts[cells + 1]
         beside = [(block, EVERY_ROW) for block in self._beside(cells) if len(block)]
-        if self.hidden is not None and COPYING * self._laid_out[cells].sum() < (ends - starts).sum():
-            gathered = layout.gather(self._visible(ranges(starts, ends)))
-            return Reading([(block, EVERY_ROW) for block in gathered] + beside, None, coder)
-        spans = list(zip(starts.tolist(), ends.tolist(), strict=True))
-        hidden = (
-            None if self.hidden is None else np.concatenate([self.hidden[start:end] for start, end in spans])
-        )
-        return Reading([layout.run(*span) for span in spans] + beside, hidden, coder)
+        if self.hidden is None:
+            return Reading(layout.runs(cells) + beside, None, coder)
+        rows = ranges(layout.cell_starts[cells], layout.cell_starts[cells + 1])
+        if COPYING * self._laid_out[cells].sum() < len(rows):
+            return Reading(
+                [(block, EVERY_ROW) for block in layout.gather(self._visible(rows))] + beside, None, coder
+            )
+        return Reading(layout.runs(cells) + beside, self.hidden[rows], coder)
 
     def _probe(self, layout: Layout, rank: Ranker, wanted: int, within: int) -> Ints:
         """The cells to read, ascending."""
@@ -185,12 +169,6 @@ class Index:
         ids = distinct(ids) if len(ids) > 1 else ids
         blocks = self.layout.gather(np.sort(self._visible(self.layout.rows_of(ids)))) if self.layout else []
         return blocks + [block[rows] for block in self.loose if len(rows := find_sorted(block.ids, ids)[1])]
-
-
-def _without(ids: Ints, leave_out: Ints) -> Ints:
-    """The places of the others. For a page or so, a set is far quicker than `np.isin`."""
-    left_out = set(leave_out.tolist())
-    return np.array([place for place, image in enumerate(ids.tolist()) if image not in left_out], int)
 
 
 def _consolidated(blocks: Sequence[Block]) -> list[Block]:

@@ -11,7 +11,7 @@ from ostend.arrays import Floats, Ints
 from ostend.learning.contract import Description
 from ostend.learning.neighbours import nearest
 from ostend.search.codes import Coder
-from ostend.search.ranking import Block, Ranker
+from ostend.search.ranking import Block, Ranker, distances_from
 from ostend.search.reading import EVERY_ROW, Run
 
 
@@ -55,10 +55,35 @@ class Layout:
     def _cell_codes(self) -> list[Ints]:
         return [self.coder.encode(self.typical.points)] if self.coder else []
 
-    def run(self, start: int, end: int) -> Run:
-        """The shard that holds these rows, and where."""
-        shard = bisect(self.shard_bounds, start) - 1
-        return self.shard(shard), slice(start - self.shard_bounds[shard], end - self.shard_bounds[shard])
+    @cached_property
+    def _cell_places(self) -> list[tuple[int, slice]]:
+        shards = self.shard_starts.searchsorted(self.cell_starts[:-1], "right") - 1
+        starts, ends = (
+            rows - self.shard_starts[shards] for rows in (self.cell_starts[:-1], self.cell_starts[1:])
+        )
+        return list(zip(shards.tolist(), map(slice, starts.tolist(), ends.tolist()), strict=True))
+
+    def runs(self, cells: Ints) -> list[Run]:
+        """Where these cells lie. They ascend, and those that follow each other make one run."""
+        runs: list[Run] = []
+        for shard, rows in map(self._cell_places.__getitem__, cells.tolist()):
+            block = self.shard(shard)
+            if runs and runs[-1][0] is block and runs[-1][1].stop == rows.start:
+                rows = slice(runs.pop()[1].start, rows.stop)
+            runs.append((block, rows))
+        return runs
+
+    def image(self, image: int) -> tuple[int, Block] | None:
+        """Its row and itself, at a fraction of the cost of `gather`."""
+        row = self._row_of_id.item(min(image, len(self._row_of_id) - 1))
+        if row < 0:
+            return None
+        shard = bisect(self.shard_bounds, row) - 1
+        block, at = (
+            self.shard(shard),
+            slice(row - self.shard_bounds[shard], row - self.shard_bounds[shard] + 1),
+        )
+        return row, Block(block.ids[at], block.description[at])
 
     def gather(self, rows: Ints) -> list[Block]:
         """`rows` ascend."""
@@ -71,7 +96,7 @@ class Layout:
     def rank_cells(self, rank: Ranker) -> tuple[Floats, Floats]:
         """Each cell's score and distance."""
         distances = self.coder.distances(rank.point, self._cell_codes) if self.coder else None
-        distances = rank.distances([self.typical.points]) if distances is None else distances
+        distances = distances_from(rank.point, [self.typical.points]) if distances is None else distances
         return rank.model.score(rank.shared([(self.typical, EVERY_ROW)]), distances), distances
 
     def place(self, block: Block) -> Block:

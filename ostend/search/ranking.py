@@ -50,22 +50,6 @@ class Ranker:
     # None where they count for nothing.
     sought: Floats | None = None
 
-    def distances(self, runs: Sequence[Floats]) -> Floats:
-        """Squared, to the rows of each array in turn, with no copy of them.
-
-        From differences: expanding the square would lose near rows that lie far from zero.
-        """
-        distances, done = np.zeros(sum(map(len, runs)), np.float32), 0
-        point, width = faiss.swig_ptr(self.point), len(self.point)
-        for points in runs:
-            if points.size:
-                points = np.ascontiguousarray(points, np.float32)
-                faiss.fvec_L2sqr_ny(  # type: ignore[attr-defined]
-                    faiss.swig_ptr(distances[done:]), point, faiss.swig_ptr(points), width, len(points)
-                )
-            done += len(points)
-        return distances
-
     def shared(self, runs: Sequence[tuple[Description, slice]]) -> Floats:
         """The chance that each row is in the query's concept; or one 0 for all."""
         if self.sought is None:
@@ -74,6 +58,24 @@ class Ranker:
         memberships = np.concatenate([images.memberships[rows] for images, rows in runs])
         shared: Floats = np.einsum("ij,ij->i", self.sought.take(concepts), memberships)
         return shared
+
+
+def distances_from(point: Floats, runs: Sequence[Floats]) -> Floats:
+    """Squared, to the rows of each array in turn, with no copy of them.
+
+    From differences: expanding the square would lose near rows that lie far from zero.
+    """
+    distances, done = np.zeros(sum(map(len, runs)), np.float32), 0
+    point = np.ascontiguousarray(point, np.float32)
+    origin, width = faiss.swig_ptr(point), len(point)
+    for points in runs:
+        if points.size:
+            points = np.ascontiguousarray(points, np.float32)
+            faiss.fvec_L2sqr_ny(  # type: ignore[attr-defined]
+                faiss.swig_ptr(distances[done:]), origin, faiss.swig_ptr(points), width, len(points)
+            )
+        done += len(points)
+    return distances
 
 
 def ranker_for(model: Model, query: Description) -> Ranker:

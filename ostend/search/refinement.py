@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ostend.arrays import Bools, Floats, Ints, squared_distances
+from ostend.arrays import Bools, Floats, Ints
 from ostend.learning.contract import Description, Model, ranks_by_concepts
-from ostend.search.index import Found, Index
-from ostend.search.ranking import Ranker, best, ranker_for
+from ostend.search.index import Index
+from ostend.search.ranking import Ranker, best, distances_from, ranker_for
+from ostend.search.reading import Found
 
 SHORTLIST = 500
 MOST_MARKS = 300  # the newest of each kind; the fit's cost is cubic in them
@@ -71,7 +72,9 @@ class Wish:
             QUERY_NOISE, [MARK_NOISE] * (len(self.marked) - 1), [BACKGROUND_NOISE] * len(background)
         ]
         distances = _distances(known, shortlist.points)
-        reach = np.median(distances[len(known) :][: SHORTLIST // 3, : self.right.sum()]) or 1.0
+        near = distances[len(known) :][: SHORTLIST // 3, : self.right.sum()].flatten()
+        near.partition(len(near) // 2)
+        reach = near[len(near) // 2] or 1.0
         likeness = np.exp(distances / -reach)
         weights = np.linalg.solve(likeness[: len(known)] + np.diag(noise), surprise)
         return self.guess(shortlist) + likeness[len(known) :] @ weights.astype(np.float32)
@@ -82,7 +85,7 @@ def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exac
         wish = replace(wish, rates=UNPROVEN * wish.rates)
     shortlist, read = index.shortlist(wish.rough_ranker(model), max(SHORTLIST, 2 * k), leave_out, exact)
     if shortlist is None:
-        return Found(np.empty(0, int), np.empty(0), np.empty(0, int), read)
+        return Found.nothing()
     scores = wish.scores(shortlist.description)
     top = best(scores, np.arange(len(scores), dtype=float), shortlist.ids, k)
     return Found(shortlist.ids[top], scores[top], shortlist.description.concepts[top, 0], read)
@@ -90,6 +93,8 @@ def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exac
 
 def _distances(known: Floats, others: Floats) -> Floats:
     """From `known` and then `others`, to `known`."""
-    points = np.concatenate([known, others])
-    points -= known[0]  # so that the expanded square keeps its precision
-    return np.sqrt(squared_distances(points[: len(known)], points).T)
+    # About one of them, so that the expanded square keeps its precision.
+    centre, offsets = known[0], np.ascontiguousarray((known - known[0]).T)
+    products = np.concatenate([known @ offsets, others @ offsets]) - centre @ offsets
+    squares = distances_from(centre, [known, others])
+    return np.sqrt(np.maximum(squares[:, None] - 2 * products + squares[: len(known)], 0))

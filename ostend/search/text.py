@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from ostend.learning.contract import Description, Model
-from ostend.search.index import Found
 from ostend.search.ranking import Block, best
+from ostend.search.reading import Found
 
 VOTERS = 10
 LIFT = 1.0  # for being surely in the sought concept, in units of the plain scores' range over the shortlist

@@ -2,8 +2,8 @@ import numpy as np
 
 from ostend.learning.contract import Description
 from ostend.learning.plain import PlainNeighbours
-from ostend.search.index import Found
 from ostend.search.ranking import Block
+from ostend.search.reading import Found
 from ostend.search.text import lifted
 
 
