@@ -19,7 +19,7 @@ import numpy as np
 from PIL import Image
 from sklearn.decomposition import PCA
 
-from benchmarks.scale import learning
+from benchmarks.scale import learning, searching
 from benchmarks.scale.blends import Blends
 from benchmarks.timing import Result, best_of, latency, report
 from ostend import Collection
@@ -46,32 +46,30 @@ def as_files(pictures: np.ndarray, labels: np.ndarray, home: Path) -> Iterator[R
         flush=True,
     )
     real = Labelled.of(keys, collection.vectors(keys), labels, "standard")
-    yield from learned(collection, Blends(real.vectors, real.labels, keys), home)
+    images = Blends(real.vectors, real.labels, keys)
+    collection.import_feedback(
+        images.write_log(images.faiss_index(), len(keys) // 50, 0, home / "files.jsonl")
+    )
+    yield learned(collection, images)
+    print(f"Search by key: {latency(collection.search, keys[::350]):.2f} ms", flush=True)
 
 
 def as_blends(pictures: np.ndarray, labels: np.ndarray, count: int, home: Path) -> Iterator[Result]:
     vectors = PCA(384, random_state=0).fit_transform(pictures.reshape(len(labels), -1).astype(np.float32))
     blends = Blends.of(Labelled.of([], vectors, labels, "unit"), count)
-    collection = Collection.create(home / "blends.ostend", "vectors", "cosine")
-    collection.add_vectors(blends.keys, blends.vectors)
-    yield from learned(collection, blends, home)
-
-
-def learned(collection: Collection, blends: Blends, home: Path) -> Iterator[Result]:
-    count = len(blends.keys)
-    collection.import_feedback(
-        blends.write_log(blends.faiss_index(), count // 50, 0, home / f"{count}.jsonl")
+    index = blends.faiss_index()
+    collection = learning.fill(home / "blends.ostend", blends, index, count // 50)
+    yield learned(collection, blends)
+    yield from searching.compare(
+        collection, blends, searching.build_lancedb(blends, home / "lance")[0], index
     )
+
+
+def learned(collection: Collection, blends: Blends) -> Result:
+    count = len(blends.keys)
     print(f"Learned {count:,} images: {learning.learn_apart(collection.path)}", flush=True)
     wrong = learning.errors(collection, blends)
-    yield replace(wrong, case=f"{count:,} images: {wrong.case}")
-    keys = blends.keys[:: count // 200]
-    print(f"Search by key: {latency(collection.search, keys):.2f} ms", flush=True)
-    read = np.mean([collection.search(key).share_read for key in keys])
-    agreed = np.mean(
-        [len({*collection.search(key)} & {*collection.search(key, exact=True)}) / 20 for key in keys]
-    )
-    print(f"It reads {read:.2%} of the rows, and agrees with reading all in {agreed:.3f}", flush=True)
+    return replace(wrong, case=f"{count:,} images: {wrong.case}")
 
 
 if __name__ == "__main__":

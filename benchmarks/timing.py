@@ -65,7 +65,9 @@ class Result:
 
     def cells(self) -> list[str]:
         target = met = ""
-        if self.at_most is not None:
+        if math.isnan(self.ratio):
+            met = "cannot tell"
+        elif self.at_most is not None:
             target, met = f"<= {self.at_most:g}", "yes" if self.ratio <= self.at_most else "NO"
         elif self.at_least is not None:
             target, met = f">= {self.at_least:g}", "yes" if self.ratio >= self.at_least else "NO"

@@ -79,21 +79,15 @@ class Workbench:
     def index_after(self, live: Version, model: Model, changed: Ints, stored: Ref) -> Draft:
         """The version of a model that describes all but the `changed` images as `live` does."""
         arrays, token, space = self.store.arrays, self.lease.token, Space(**live.basis.space)
-        changed, files = np.union1d(changed, self.snapshot.changed), None
         assert live.files
+        changed, own = np.union1d(changed, self.snapshot.changed), replace(live.files, model=stored)
         with suppress(Damaged):  # building it anew is the remedy
-            own = replace(live.files, model=stored)
-            files = self.runner.stage(
-                "Patch the index",
-                patch_index,
-                arrays,
-                token,
-                own,
-                model,
-                self.here().rows.seen_in(space),
-                changed,
-            )
-        return draft_with_same_concepts(arrays, model, files or self.build_index(model, space, stored), live)
+            rows = self.here().rows.seen_in(space)
+            if files := self.runner.stage(
+                "Patch the index", patch_index, arrays, token, own, model, rows, changed
+            ):
+                return draft_with_same_concepts(arrays, model, files, live)
+        return draft_with_same_concepts(arrays, model, self.build_index(model, space, stored), live)
 
     def store_model(self, model: Model) -> Ref:
         return self.store.arrays.write("models", self.lease.token, model.pack())

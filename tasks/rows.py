@@ -80,8 +80,16 @@ class StoredRows:
             return list(pool.map(_on_partition, self.parts, step, args))
 
     def map_chosen(self, step: Callable[..., T], ids: Ints, tables: Sequence[Any], *args: Any) -> list[T]:
-        cuts = cuts_at(ids, [part.first for part in self.parts])
-        items = ((self.parts[n], ids[cut], [table[cut] for table in tables]) for n, cut in cuts.items())
+        groups: list[tuple[tuple[Part, ...], slice]] = []
+        for number, cut in cuts_at(ids, [part.first for part in self.parts]).items():
+            parts: tuple[Part, ...] = (self.parts[number],)
+            if groups and cut.stop - groups[-1][1].start <= len(self.ids) // len(self.parts) // 2:
+                earlier, start = groups.pop()
+                parts, cut = earlier + parts, slice(start.start, cut.stop)
+            groups.append(
+                (parts, cut)
+            )  # a step has a fixed cost, so partitions with few chosen rows share one
+        items = ((parts, ids[cut], [table[cut] for table in tables]) for parts, cut in groups)
         with self._workers() as pool:
             return list(pool.map(_on_chosen, items, step, args))
 
@@ -103,10 +111,7 @@ class StoredRows:
     def take(self, ids: Ints) -> Floats:
         if len(self.parts) == 1:
             return self.parts[0].whole().vectors[np.searchsorted(self.ids, ids)]
-        order, vectors = np.argsort(ids, kind="stable"), np.empty((len(ids), self.width), np.float32)
-        for number, cut in cuts_at(ids[order], [part.first for part in self.parts]).items():
-            vectors[order[cut]] = self.parts[number].take(ids[order[cut]])
-        return vectors
+        return _take(self.parts, ids)
 
     def seen_in(self, space: Space) -> "StoredRows":
         return StoredRows(tuple(replace(part, space=space) for part in self.parts), self.pool)
@@ -148,9 +153,18 @@ def _on_partition(part: Part, step: Callable[..., T], args: tuple[Any, ...]) -> 
     return step(part.whole(), *args)
 
 
-def _on_chosen(item: tuple[Part, Ints, Sequence[Any]], step: Callable[..., T], args: tuple[Any, ...]) -> T:
-    part, ids, tables = item
-    return step(Partition(ids, part.take(ids)), *tables, *args)
+def _on_chosen(
+    item: tuple[Sequence[Part], Ints, Sequence[Any]], step: Callable[..., T], args: tuple[Any, ...]
+) -> T:
+    parts, ids, tables = item
+    return step(Partition(ids, parts[0].take(ids) if len(parts) == 1 else _take(parts, ids)), *tables, *args)
+
+
+def _take(parts: Sequence[Part], ids: Ints) -> Floats:
+    order, vectors = np.argsort(ids, kind="stable"), np.empty((len(ids), parts[0].width), np.float32)
+    for number, cut in cuts_at(ids[order], [part.first for part in parts]).items():
+        vectors[order[cut]] = parts[number].take(ids[order[cut]])
+    return vectors
 
 
 @cached(

@@ -25,19 +25,23 @@ def find_damage(store: Store, progress: Listener) -> list[Damage]:
     with store.catalog.read() as connection:
         check_catalog(connection, store.catalog.name)
         groups = named_groups(connection)
-    problems = {}
-    for done, group in enumerate(groups, 1):
+    problems, refs = {}, dict.fromkeys(group.ref for group in groups)  # versions can share their cells
+    for done, ref in enumerate(refs, 1):
         try:
-            store.arrays.read(group.ref, fresh=True)
+            store.arrays.read(ref, fresh=True)
         except Damaged as error:
-            problems[group] = str(error).rpartition(". Run")[0]
-        progress(Progress("Check", done, len(groups)))
+            problems[ref] = str(error).rpartition(". Run")[0]
+        progress(Progress("Check", done, len(refs)))
     with store.catalog.read() as connection:
         still_named = set(named_groups(connection))  # clean-up may have taken one meanwhile
         return [
-            Damage(group, problem, sorted(keys_of(connection, images_served(connection, group)).values()))
-            for group, problem in problems.items()
-            if group in still_named and is_needed(connection, group)
+            Damage(
+                group,
+                problems[group.ref],
+                sorted(keys_of(connection, images_served(connection, group)).values()),
+            )
+            for group in groups
+            if group.ref in problems and group in still_named and is_needed(connection, group)
         ]
 
 
