@@ -25,6 +25,8 @@ from ostend.tasks.snapshot import Standing, read_standing
 
 MOST_COMPONENTS = 10_000
 MOST_COUNTS = 100
+MOST_RENEWED_IN_UPDATE = 0.001  # fewer than below, since an update holds no exam
+MOST_RENEWED = 0.05  # the share of images that may get other vectors under a model that is built upon
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,8 @@ def _update(bench: Workbench, request: Request) -> LearnReport | None:
         or last.request != asdict(request)
     ):
         return None
+    if bench.snapshot.renewed > MOST_RENEWED_IN_UPDATE * len(bench.snapshot.placement.ids):
+        return None
     here = bench.here()
     problem, space = _pose(here, request, cold=False)
     if not problem.live or not (update := bench.runner.stage("Take in new marks", method.update, problem)):
@@ -155,6 +159,7 @@ def _pose(bench: Workbench, request: Request, cold: bool) -> tuple[Problem, Spac
     """The problem, with whatever earlier work may be built upon."""
     standing, arrays = bench.snapshot.standing, bench.store.arrays
     space = bench.todays_space()
+    cold = cold or bench.snapshot.renewed > MOST_RENEWED * len(bench.snapshot.placement.ids)
 
     def usable(basis: Basis) -> bool:
         return not cold and basis.seen >= standing.retracted and space.resembles(Space(**basis.space))

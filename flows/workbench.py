@@ -80,11 +80,19 @@ class Workbench:
         """The version of a model that describes all but the `changed` images as `live` does."""
         arrays, token, space = self.store.arrays, self.lease.token, Space(**live.basis.space)
         assert live.files
-        changed, own = np.union1d(changed, self.snapshot.changed), replace(live.files, model=stored)
+        own = replace(live.files, model=stored)
         with suppress(Damaged):  # building it anew is the remedy
             rows = self.here().rows.seen_in(space)
             if files := self.runner.stage(
-                "Patch the index", patch_index, arrays, token, own, model, rows, changed
+                "Patch the index",
+                patch_index,
+                arrays,
+                token,
+                own,
+                model,
+                rows,
+                changed,
+                self.snapshot.changed,
             ):
                 return draft_with_same_concepts(arrays, model, files, live)
         return draft_with_same_concepts(arrays, model, self.build_index(model, space, stored), live)

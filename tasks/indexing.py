@@ -83,17 +83,24 @@ def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool
 
 
 def patch_index(
-    arrays: Arrays, lease: str, files: VersionFiles, model: Model, rows: Rows, changed: Ints
+    arrays: Arrays, lease: str, files: VersionFiles, model: Model, rows: Rows, marked: Ints, new: Ints
 ) -> VersionFiles | None:
-    """For a model that describes all but the `changed` images as that of `files` does. None for too many."""
-    index, present = open_index(arrays, files), changed[np.isin(changed, rows.ids)]
-    index = index.changed(changed, [])
-    assert index.layout
-    laid_out, loose = len(index.layout.ids), sum(map(len, index.loose))
-    if max(loose + len(present), laid_out + loose - index.size) > min(PATCH_SHARE * laid_out, SHARD_ROWS):
+    """For a model that describes all but the `marked` images as that of `files` does. None for too many.
+
+    `new` are those that came, went or got another vector.
+    """
+    changed = np.union1d(marked, new)
+    index, present = open_index(arrays, files).changed(changed, []), changed[np.isin(changed, rows.ids)]
+    layout, loose = index.layout, sum(map(len, index.loose))
+    assert layout
+    placeable = np.isin(present, layout.ids) & ~np.isin(present, new)
+    always_read = np.sum(~placeable) + sum(len(block) for block in index.loose if block.cells is None)
+    patched = max(loose + len(present), len(layout.ids) + loose - index.size)
+    if patched > min(PATCH_SHARE * len(layout.ids), SHARD_ROWS) or always_read > 2 * layout.budget:
         return None
     if len(present):
-        index = index.changed(present[:0], [Block(present, model.describe(rows.take(present), present))])
+        block = Block(present, model.describe(rows.take(present), present))
+        index = index.changed(present[:0], [*layout.place(block[placeable]), block[~placeable]])
     return write_patch(arrays, lease, files, index)
 
 

@@ -15,7 +15,7 @@ from ostend.storage.feedback.decisions import read_rulings
 from ostend.storage.feedback.experiences import Recorded, in_batches
 from ostend.storage.feedback.tallies import read_tally
 from ostend.storage.library.segments import Placement, changed_since, locate_present
-from ostend.storage.models.rounds import StoredRound, current_rounds
+from ostend.storage.models.rounds import StoredRound, current_rounds, images_renewed
 from ostend.storage.models.versions import Version, get_version, list_versions
 from ostend.storage.schema.library import images
 from ostend.storage.store import State, Store, read_state
@@ -39,6 +39,7 @@ class Snapshot:
     standing: Standing
     placement: Placement
     changed: Ints  # the images that came, went or changed since the live version
+    renewed: int  # of those that the last round knew, as `images_renewed`
     logged: Marks  # with outside queries as the encoder gave them
     rulings: tuple[Ruling, ...]
 
@@ -67,6 +68,7 @@ def take_snapshot(store: Store) -> Snapshot:
         placement = locate_present(connection, standing.state.encoder)
         live = standing.live
         changed = changed_since(connection, live.basis.generation) if live else placement.ids
+        renewed = images_renewed(connection, standing.rounds[-1].id) if standing.rounds else 0
         marks = _marks(connection, standing.state, placement.ids)
         rulings = read_rulings(connection)
 
@@ -77,6 +79,7 @@ def take_snapshot(store: Store) -> Snapshot:
         standing,
         placement,
         changed,
+        renewed,
         marks,
         tuple(
             Ruling(r.concept, present(r.members), present(r.excluded), present(r.examples)) for r in rulings

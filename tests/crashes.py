@@ -48,7 +48,7 @@ def die_at(point, job, home):
         if wrote:
             perhaps_die()
 
-    def dying_put(shelf, group, files):
+    def dying_put(shelf, group, files, **options):
         put(shelf, group, dict(list(files.items())[:1]))
         perhaps_die()
         put(shelf, group, files)

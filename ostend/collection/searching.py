@@ -78,7 +78,7 @@ class Searching(Part):
                 hits += [
                     Hit(*row) for row in present(connection, view, found.ids, found.scores, found.concepts)
                 ]
-                hits.share_read = found.rows_read / view.index.size
+                hits.share_read = min(found.rows_read / view.index.size, 1.0)
         return hits
 
     def questions(

@@ -7,13 +7,12 @@ import scipy.sparse
 
 from ostend.arrays import Floats, Ints, squared_distances
 from ostend.learning.contract import Description, Model, ranks_by_concepts
-from ostend.search.layout import Layout
+from ostend.search.layout import PAGE, Layout
 from ostend.search.ranking import Block, best, ranker_for
 
 EXHAUSTIVE_ROWS = 8192  # reading this many costs about a search's fixed work, and is exact
 FEWEST_ROWS = 2048
 QUERIES = 256
-PAGE = 21  # with the query itself
 # The shares of the best images to be found: always, and while that reads at most this share of the rows.
 NEEDED, WANTED, CHEAP_SHARE = 0.987, 0.992, 0.018
 ROWS_AT_ONCE = 4096

@@ -9,6 +9,7 @@ import faiss
 import numpy as np
 
 from ostend.arrays import Floats, Ints
+from ostend.learning.neighbours import nearest
 
 WIDEST_UNCODED = 64
 HEADROOM = 1.15  # for the rows that reach beyond the sample
@@ -25,9 +26,21 @@ class Coder:
 
     @classmethod
     def fitted_to(cls, sample: Floats) -> "Coder | None":
+        """None where codes would save little, or where they misjudge the sample's own neighbours."""
         low, high = sample.min(axis=0), sample.max(axis=0)
         step = HEADROOM * float((high - low).max(initial=0)) / 255
-        return cls((low + high) / 2 - 127.5 * step, step) if step and len(low) > WIDEST_UNCODED else None
+        if not step or len(low) <= WIDEST_UNCODED:
+            return None
+        # Each column is shifted a little, or narrow ones that move together would all round together.
+        shifts = np.random.default_rng(0).uniform(127, 128, len(low)).astype(np.float32)
+        coder, some = cls((low + high) / 2 - shifts * step, step), sample[:: 1 + len(sample) // 2048]
+        near = nearest(some[::16] - coder.origin, some - coder.origin, 11)[1]
+        true, coded = (
+            np.linalg.norm(points[near[:, 1:]] - points[::16, None], axis=2)
+            for points in (some, coder.encode(some) * np.float32(step))
+        )
+        faithful = np.median(np.ptp(coded - true, axis=1)) < SLACK * step < np.median(true)
+        return coder if faithful else None
 
     def encode(self, points: Floats) -> Ints:
         steps = points - self.origin

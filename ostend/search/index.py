@@ -10,7 +10,7 @@ import numpy as np
 from ostend.arrays import Bools, Ints, distinct, find_sorted, ranges
 from ostend.learning.contract import NO_CONCEPT, Description, Model
 from ostend.search.codes import Coder
-from ostend.search.layout import Layout
+from ostend.search.layout import PAGE, Layout
 from ostend.search.ranking import Block, Ranker, best, ranker_for
 from ostend.search.reading import EVERY_ROW, Found, Reading
 
@@ -41,9 +41,10 @@ class Index:
         if layout and len(rows := layout.rows_of(gone)):
             hidden = np.zeros(len(layout.ids), bool) if hidden is None else hidden.copy()
             hidden[rows] = True
-        if layout:
+        if coder := self.coder:
             arrived = [
-                layout.place(block) if block.cells is None else block for block in arrived if len(block)
+                replace(block, codes=coder.encode(block.description.points)) if block.codes is None else block
+                for block in arrived
             ]
         kept = [block[~out] if (out := np.isin(block.ids, gone)).any() else block for block in self.loose]
         return replace(self, hidden=hidden, loose=_consolidated([*kept, *arrived]))
@@ -91,24 +92,25 @@ class Index:
         self, rank: Ranker, k: int, leave_out: Ints, within: int = NO_CONCEPT, exact: bool = False
     ) -> Found:
         """The `k` best images. `within` a concept, it reads other cells only to fill the page."""
-        reading = self._reading(rank, k + len(leave_out), within, exact)
+        wanted = k + len(leave_out)
+        reading = self._reading(rank, wanted, max(wanted / PAGE, 1) ** 0.5, within, exact)
         return reading.best(rank, k, leave_out) if reading.runs else Found.nothing()
 
     def shortlist(
         self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False
     ) -> tuple[Block | None, int]:
         """As `Reading.shortlist`."""
-        reading = self._reading(rank, k + len(leave_out), NO_CONCEPT, exact)
+        reading = self._reading(rank, k + len(leave_out), 1, NO_CONCEPT, exact)
         return reading.shortlist(rank, k, leave_out) if reading.runs else (None, 0)
 
-    def _reading(self, rank: Ranker, wanted: int, within: int, exact: bool) -> Reading:
+    def _reading(self, rank: Ranker, wanted: int, budgets: float, within: int, exact: bool) -> Reading:
         layout, coder = self.layout, None if exact else self.coder
         if not layout or exact or (within == NO_CONCEPT and len(layout.ids) <= layout.budget):
             shards = (
                 [layout.shard(number) for number in range(len(layout.shard_starts) - 1)] if layout else []
             )
             return Reading([(block, EVERY_ROW) for block in (*shards, *self.loose)], self.hidden, coder)
-        cells = self._probe(layout, rank, wanted, within)
+        cells = self._probe(layout, rank, wanted, max(int(budgets * layout.budget), 4 * wanted), within)
         beside = [(block, EVERY_ROW) for block in self._beside(cells) if len(block)]
         if self.hidden is None:
             return Reading(layout.runs(cells) + beside, None, coder)
@@ -119,13 +121,9 @@ class Index:
             )
         return Reading(layout.runs(cells) + beside, self.hidden[rows], coder)
 
-    def _probe(self, layout: Layout, rank: Ranker, wanted: int, within: int) -> Ints:
+    def _probe(self, layout: Layout, rank: Ranker, wanted: int, enough: int, within: int) -> Ints:
         """The cells to read, ascending."""
-        (scores, distances), sizes, enough = (
-            layout.rank_cells(rank),
-            self._cell_sizes,
-            max(layout.budget, 4 * wanted),
-        )
+        (scores, distances), sizes = layout.rank_cells(rank), self._cell_sizes
         if within != NO_CONCEPT:
             own = layout.cell_concepts == within
             scores, enough = np.where(own, np.inf, scores), max(sizes[own].sum(), wanted)
@@ -140,8 +138,8 @@ class Index:
         """The loose images that are read with these cells."""
         if not self.loose:
             return []
-        chosen = np.zeros(len(self._cell_sizes) + 1, bool)
-        chosen[cells] = chosen[-1] = True
+        chosen = np.zeros(len(self._cell_sizes), bool)
+        chosen[cells] = True
         return [
             block if block.cells is None else block[chosen.take(block.cells).nonzero()[0]]
             for block in self.loose
@@ -159,7 +157,7 @@ class Index:
     def _cell_sizes(self) -> Ints:
         """The same with their loose images."""
         sizes = self._laid_out
-        placed = [block.cells[block.cells >= 0] for block in self.loose if block.cells is not None]
+        placed = [block.cells for block in self.loose if block.cells is not None]
         return sizes + np.bincount(np.concatenate(placed), minlength=len(sizes)) if placed else sizes
 
     def _visible(self, rows: Ints) -> Ints:
@@ -173,7 +171,10 @@ class Index:
 
 def _consolidated(blocks: Sequence[Block]) -> list[Block]:
     """Small blocks joined, since each costs a search the same fixed time; ids ascending in each."""
-    large = [block for block in blocks if len(block) >= SMALL_BLOCK]
-    small = [block for block in blocks if 0 < len(block) < SMALL_BLOCK]
-    joined = [*large, Block.join(small)] if small else large
+    joined = [block for block in blocks if len(block) >= SMALL_BLOCK]
+    for placed in True, False:
+        small = [
+            block for block in blocks if 0 < len(block) < SMALL_BLOCK and (block.cells is not None) == placed
+        ]
+        joined += [Block.join(small)] if small else []
     return [block if (np.diff(block.ids) > 0).all() else block[np.argsort(block.ids)] for block in joined]

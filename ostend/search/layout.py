@@ -14,6 +14,8 @@ from ostend.search.codes import Coder
 from ostend.search.ranking import Block, Ranker, distances_from
 from ostend.search.reading import EVERY_ROW, Run
 
+PAGE = 21  # the results that the budget is measured for, with the query itself
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -99,13 +101,21 @@ class Layout:
         distances = distances_from(rank.point, [self.typical.points]) if distances is None else distances
         return rank.model.score(rank.shared([(self.typical, EVERY_ROW)]), distances), distances
 
-    def place(self, block: Block) -> Block:
-        """New images, each with the cell that it would lie in."""
-        block = replace(block, codes=self.coder.encode(block.description.points) if self.coder else None)
+    def place(self, block: Block) -> list[Block]:
+        """Images that it holds, described anew, each with the cell that it would now lie in.
+
+        Not for new images: those of a new kind would scatter over the cells, and miss each other.
+        """
         cells, likeliest = np.full(len(block), -1), block.description.concepts[:, 0]
         if not self.by_concept:
-            return replace(block, cells=nearest(block.description.points, self.typical.points, 1)[1][:, 0])
+            return [replace(block, cells=nearest(block.description.points, self.typical.points, 1)[1][:, 0])]
         for concept in np.intersect1d(likeliest, self.cell_concepts):
             rows, own = np.flatnonzero(likeliest == concept), np.flatnonzero(self.cell_concepts == concept)
             cells[rows] = own[nearest(block.description.points[rows], self.typical.points[own], 1)[1][:, 0]]
-        return replace(block, cells=cells)
+        return by_placing(replace(block, cells=cells))
+
+
+def by_placing(block: Block) -> list[Block]:
+    """The images that have a cell, and apart from them those with -1, which every search reads."""
+    assert block.cells is not None
+    return [block[block.cells >= 0], replace(block[block.cells < 0], cells=None)]

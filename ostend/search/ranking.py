@@ -16,7 +16,7 @@ class Block:
 
     ids: Ints
     description: Description
-    cells: Ints | None = None  # for images outside a layout, the cell that each is read with; -1 for any
+    cells: Ints | None = None  # for images outside a layout, the cell that each is read with
     codes: Ints | None = None  # of the points, in an index that has a `Coder`
 
     def __len__(self) -> int:

@@ -54,15 +54,25 @@ class Reading:
         return Found(self._ids[places[top]], scores[top], concepts[places[top]], len(self._ids))
 
     def shortlist(self, rank: Ranker, k: int, leave_out: Ints) -> tuple[Block | None, int]:
-        """About the `k` best images, about in order, for a finer ranking; and the rows read."""
-        _, distances, scores, _ = self._scored(rank)
-        top = _leading(scores, distances, self._ids, k, leave_out)
-        order, like = top.argsort(), vars(self.runs[0][0].description)
-        columns = {name: np.empty((len(top), *one.shape[1:]), one.dtype) for name, one in like.items()}
-        for block, rows, cut in self._where(top[order]):
-            for name, column in vars(block.description).items():
-                columns[name][order[cut]] = column.take(rows, 0)
-        return Block(self._ids[top], Description(**columns)) or None, len(self._ids)
+        """The `k` best images in order, though codes alone tell which they are; and the rows read."""
+        shared, distances, scores, coder = self._scored(rank)
+        places = np.sort(_leading(scores, distances, self._ids, k, leave_out))
+        where, like = self._where(places), vars(self.runs[0][0].description)
+        taken = [
+            {name: column.take(rows, 0) for name, column in vars(block.description).items()}
+            for block, rows, _ in where
+        ]
+        distances = (
+            distances_from(rank.point, [part["points"] for part in taken]) if coder else distances[places]
+        )
+        scores = rank.model.score(shared[places] if len(shared) > 1 else shared, distances)
+        order = best(scores, distances, self._ids[places], k)
+        ranks = order.argsort()
+        columns = {name: np.empty((len(places), *one.shape[1:]), one.dtype) for name, one in like.items()}
+        for part, (_, _, cut) in zip(taken, where, strict=True):
+            for name, column in part.items():
+                columns[name][ranks[cut]] = column
+        return Block(self._ids[places[order]], Description(**columns)) or None, len(self._ids)
 
     def _scored(self, rank: Ranker) -> tuple[Floats, Floats, Floats, Coder | None]:
         """Each place's shared concept, distance and score; and the coder, if they are only its estimates."""

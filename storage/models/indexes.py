@@ -10,7 +10,7 @@ from ostend.arrays import Bundle, Ints
 from ostend.learning.contract import Description
 from ostend.search.codes import Coder
 from ostend.search.index import Index
-from ostend.search.layout import Layout
+from ostend.search.layout import Layout, by_placing
 from ostend.search.ranking import Block
 from ostend.storage.arrays import Arrays, Ref
 from ostend.storage.models.versions import VersionFiles
@@ -64,14 +64,17 @@ def open_index(arrays: Arrays, files: VersionFiles) -> Index:
     if files.patch is None:
         return index
     patch = arrays.read(files.patch)
-    return index.changed(patch.arrays["hidden"], [_block(patch)])
+    return index.changed(patch.arrays["hidden"], by_placing(_block(patch)))
 
 
 def write_patch(arrays: Arrays, lease: str, files: VersionFiles, index: Index) -> VersionFiles:
     """For an index that was opened from `files` and then changed. It shares their shards and directory."""
     assert index.layout
     hidden = index.layout.ids[:0] if index.hidden is None else index.layout.ids[index.hidden]
-    loose = Block.join(index.loose) if index.loose else Block(hidden[:0], index.layout.typical[:0])
+    blocks = index.loose or [Block(hidden[:0], index.layout.typical[:0])]
+    loose = Block.join(
+        [replace(block, cells=np.full(len(block), -1)) if block.cells is None else block for block in blocks]
+    )
     return replace(files, patch=write_block(arrays, lease, loose[np.argsort(loose.ids)], hidden=hidden))
 
 

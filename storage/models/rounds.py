@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from ostend.storage.arrays import Ref
 from ostend.storage.catalog import batches
+from ostend.storage.schema.library import images
 from ostend.storage.schema.models import rounds, scores, trials
 
 STATE = "state"
@@ -75,6 +76,15 @@ def carry_round(connection: Connection, round_id: int, basis: Basis) -> None:
     connection.execute(
         update(rounds).where(rounds.c.id == round_id).values(seen=basis.seen, generation=basis.generation)
     )
+
+
+def images_renewed(connection: Connection, round_id: int) -> int:
+    """How many of the images that were there at that round have come back or got another vector since."""
+    then = connection.execute(
+        select(rounds.c.generation, rounds.c.created).where(rounds.c.id == round_id)
+    ).one()
+    renewed = images.c.changed > then.generation, images.c.present, images.c.added < then.created
+    return connection.execute(select(func.count()).where(*renewed)).scalar_one()
 
 
 def current_rounds(connection: Connection, encoder: int) -> list[StoredRound]:

@@ -149,7 +149,7 @@ def test_a_few_new_marks_on_a_large_collection_share_the_index_of_the_version_be
     collection.add_vectors(["twin"], collection.vectors([own[0]]))
     report = collection.learn()
     assert (report.new_version, report.scores) == (2, first.scores)
-    assert "3 new" in report.reason
+    assert "no refit" in report.reason
     assert collection.learn().new_version is None
     reader = Collection.open(collection.path)
     assert reader.view().version.files.shards == files.shards
@@ -159,6 +159,16 @@ def test_a_few_new_marks_on_a_large_collection_share_the_index_of_the_version_be
     assert "twin" in after and len(after) == 2001
     assert len(collection.trials()) == 3
     assert collection.check() == []
+
+
+def test_other_vectors_under_the_same_keys_are_learned_anew(taught, monkeypatch):
+    monkeypatch.setattr("ostend.learning.consensus.updating.LARGE", 0)
+    (collection, _), (fresh, _) = taught("c"), taught("fresh", seed=1)
+    collection.learn()
+    collection.add_vectors(fresh.keys(), fresh.vectors(fresh.keys()), replace=True)
+    collection.learn()
+    fresh.learn()
+    assert pages(collection) == pages(fresh)
 
 
 @pytest.mark.parametrize(

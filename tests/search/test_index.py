@@ -97,6 +97,33 @@ def test_data_without_clusters_is_read_more_widely_and_still_agrees(tmp_path, mo
     assert agreement(collection, vectors, np.arange(IMAGES)) >= 0.97
 
 
+def test_added_images_of_a_new_kind_find_each_other_and_a_refinement_is_as_exact(tmp_path, monkeypatch):
+    monkeypatch.setattr("ostend.learning.consensus.survey.MOST_SAMPLED", 1000)
+    monkeypatch.setattr("ostend.flows.reindex.MOST_LOOSE", 400)
+    vectors, _ = sheets(12_000, 80)
+    collection = collection_of(tmp_path / "c", vectors)
+    collection.learn()
+    for query in map(str, QUERIES):
+        page = [hit.key for hit in collection.search(query)]
+        marks = {"positive": page[:10], "negative": page[10:]}
+        assert (
+            len(
+                {*rows_of(collection.search(query, **marks))}
+                & {*rows_of(collection.search(query, **marks, exact=True))}
+            )
+            >= 18
+        )
+    strange = np.random.default_rng(0).normal(size=(600, 80)).astype(np.float32)
+    strange = 2 * strange + 30 * strange[0] / np.linalg.norm(strange[0]) + vectors[::20] / 4
+    for start in 0, 300:  # the second half is stored as a patch
+        collection.add_vectors(
+            [f"new {row}" for row in range(start, start + 300)], strange[start : start + 300]
+        )
+        for key in "new 1", "new 100", "new 200":
+            assert collection.search(key) == collection.search(key, exact=True)
+    assert collection.view().version.files.patch
+
+
 def test_new_images_patch_the_index_until_they_are_many(tmp_path, monkeypatch):
     monkeypatch.setattr("ostend.flows.reindex.MOST_LOOSE", 10)
     vectors, labels = blobs(1000)
@@ -121,6 +148,13 @@ def test_distances_between_codes_are_those_of_the_points_within_the_slack():
     coder = Coder.fitted_to(points)
     coded = np.sqrt(coder.distances(points[0], [coder.encode(points[:700]), coder.encode(points[700:])]))
     assert np.abs(coded - cdist(points[:1], points)[0]).max() < 2 * coder.step
+
+
+def test_one_wide_column_leaves_an_index_without_codes():
+    points, _ = sheets(3000, 100)
+    assert Coder.fitted_to(points)
+    points[::75, 0] = -9999
+    assert Coder.fitted_to(points) is None
 
 
 def test_grouped_centres_give_nearly_every_point_its_nearest():

@@ -68,7 +68,10 @@ def update(problem: Problem) -> Update | None:
     voted, places = find_sorted(votes.ids, known.ids)
     memory["digests"][voted] = digests[places]
     facts = {"experiences": len(marks), "users": users, "fit": history | {"unexplained": unexplained}}
-    reason = f"It took in {new.sum():,} new or changed experiences, and the images since, with no refit."
+    reason = (
+        f"It took in the new marks on {len(changed):,} images, and any new images, with no refit. "
+        "The scores are those of the last fit."
+    )
     return Update(replace(model, known=known, facts={**model.facts, **facts}, memory=memory), changed, reason)
 
 
