@@ -8,6 +8,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -35,13 +36,22 @@ def cores() -> int:
     return int(cpu_count())
 
 
-@cache
-def reuse_memory() -> None:
-    """Dask has glibc give back every freed array, and a step then spends a third of its time on new pages."""
-    if platform.libc_ver()[0] == "glibc":
-        mmap_threshold, trim_threshold, set_option = -3, -1, ctypes.CDLL(None).mallopt  # as in malloc.h
-        set_option(mmap_threshold, 16 << 20)
-        set_option(trim_threshold, 64 << 20)
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    """Dask has glibc give back every freed array, and a step then spends a third of its time on new pages.
+
+    They are given back after the step, as Dask pauses a worker that holds too much.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    glibc, mmap_threshold, trim_threshold = ctypes.CDLL(None), -3, -1  # as in malloc.h
+    glibc.mallopt(mmap_threshold, 16 << 20)
+    glibc.mallopt(trim_threshold, 64 << 20)
+    try:
+        yield
+    finally:
+        glibc.malloc_trim(0)
 
 
 class Pool(Protocol):
@@ -184,12 +194,12 @@ def _guarded_call() -> Callable[[str, bytes, bytes], Any]:
                 f"this run has Ostend {wanted}, and the worker on {socket.gethostname()} has {found}. "
                 "Install the same version there, and start the worker again."
             )
-        from ostend.tasks.pools import reuse_memory
+        from ostend.tasks.pools import reusing_memory
 
-        reuse_memory()
         step, shared = pickle.loads(packed)
         try:
-            return step(pickle.loads(item), *shared)
+            with reusing_memory():
+                return step(pickle.loads(item), *shared)
         except Exception as error:
             # A very deep traceback cannot be unpickled, and the client would never hear of the failure.
             link: BaseException | None = error

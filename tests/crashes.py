@@ -51,7 +51,7 @@ def die_at(point, job, home):
     def dying_put(shelf, group, files, **options):
         put(shelf, group, dict(list(files.items())[:1]))
         perhaps_die()
-        put(shelf, group, files)
+        put(shelf, group, files, **options)
 
     DefaultDialect.do_commit, Folder.put = dying_commit, dying_put
     job(Collection.open(home / "c"), home)

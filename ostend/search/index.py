@@ -12,7 +12,7 @@ from ostend.learning.contract import NO_CONCEPT, Description, Model
 from ostend.search.codes import Coder
 from ostend.search.layout import PAGE, Layout
 from ostend.search.ranking import Block, Ranker, best, ranker_for
-from ostend.search.reading import EVERY_ROW, Found, Reading
+from ostend.search.reading import EVERY_ROW, Found, Reading, Shortlist
 
 GATHERED_ROWS = 16_384  # a filter that keeps up to this many gets a copy of them, and is exact
 SMALL_BLOCK = 8192
@@ -96,12 +96,10 @@ class Index:
         reading = self._reading(rank, wanted, max(wanted / PAGE, 1) ** 0.5, within, exact)
         return reading.best(rank, k, leave_out) if reading.runs else Found.nothing()
 
-    def shortlist(
-        self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False
-    ) -> tuple[Block | None, int]:
+    def shortlist(self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False) -> Shortlist | None:
         """As `Reading.shortlist`."""
         reading = self._reading(rank, k + len(leave_out), 1, NO_CONCEPT, exact)
-        return reading.shortlist(rank, k, leave_out) if reading.runs else (None, 0)
+        return reading.shortlist(rank, k, leave_out) if reading.runs else None
 
     def _reading(self, rank: Ranker, wanted: int, budgets: float, within: int, exact: bool) -> Reading:
         layout, coder = self.layout, None if exact else self.coder

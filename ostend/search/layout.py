@@ -90,9 +90,10 @@ class Layout:
     def gather(self, rows: Ints) -> list[Block]:
         """`rows` ascend."""
         cuts = rows.searchsorted(self.shard_starts)
+        shards = (cuts[1:] > cuts[:-1]).nonzero()[0].tolist()
         return [
             self.shard(shard)[rows[cuts[shard] : cuts[shard + 1]] - self.shard_bounds[shard]]
-            for shard in (cuts[1:] > cuts[:-1]).nonzero()[0].tolist()
+            for shard in shards
         ]
 
     def rank_cells(self, rank: Ranker) -> tuple[Floats, Floats]:

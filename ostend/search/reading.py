@@ -29,6 +29,15 @@ class Found:
 
 
 @dataclass(frozen=True)
+class Shortlist:
+    """For a finer ranking to choose from."""
+
+    images: Block  # as they were read, since sorting their points would cost as much as reading them
+    order: Ints
+    rows_read: int
+
+
+@dataclass(frozen=True)
 class Reading:
     """A place counts through all the runs, of which there is at least one."""
 
@@ -53,26 +62,21 @@ class Reading:
         concepts = np.concatenate([block.description.concepts[rows, 0] for block, rows in self.runs])
         return Found(self._ids[places[top]], scores[top], concepts[places[top]], len(self._ids))
 
-    def shortlist(self, rank: Ranker, k: int, leave_out: Ints) -> tuple[Block | None, int]:
-        """The `k` best images in order, though codes alone tell which they are; and the rows read."""
+    def shortlist(self, rank: Ranker, k: int, leave_out: Ints) -> Shortlist | None:
+        """The `k` best images as far as codes can tell. Their points give their order."""
         shared, distances, scores, coder = self._scored(rank)
         places = np.sort(_leading(scores, distances, self._ids, k, leave_out))
-        where, like = self._where(places), vars(self.runs[0][0].description)
-        taken = [
-            {name: column.take(rows, 0) for name, column in vars(block.description).items()}
-            for block, rows, _ in where
-        ]
-        distances = (
-            distances_from(rank.point, [part["points"] for part in taken]) if coder else distances[places]
-        )
-        scores = rank.model.score(shared[places] if len(shared) > 1 else shared, distances)
-        order = best(scores, distances, self._ids[places], k)
-        ranks = order.argsort()
+        if not len(places):
+            return None
+        like = vars(self.runs[0][0].description)
         columns = {name: np.empty((len(places), *one.shape[1:]), one.dtype) for name, one in like.items()}
-        for part, (_, _, cut) in zip(taken, where, strict=True):
-            for name, column in part.items():
-                columns[name][ranks[cut]] = column
-        return Block(self._ids[places[order]], Description(**columns)) or None, len(self._ids)
+        for block, rows, cut in self._where(places):
+            for name, column in vars(block.description).items():
+                column.take(rows, 0, columns[name][cut], "clip")  # in the default mode it would copy twice
+        images = Block(self._ids[places], Description(**columns))
+        distances = distances_from(rank.point, [images.description.points]) if coder else distances[places]
+        scores = rank.model.score(shared[places] if len(shared) > 1 else shared, distances)
+        return Shortlist(images, best(scores, distances, images.ids, k), len(self._ids))
 
     def _scored(self, rank: Ranker) -> tuple[Floats, Floats, Floats, Coder | None]:
         """Each place's shared concept, distance and score; and the coder, if they are only its estimates."""

@@ -57,22 +57,20 @@ class Wish:
             model, Description(self.centre()[None], concepts[None], self.rates[concepts][None], np.zeros(1))
         )
 
-    def scores(self, shortlist: Description) -> Floats:
-        """For images in the order of the rough ranking."""
+    def scores(self, shortlist: Description, order: Ints) -> Floats:
+        """`order` is that of the rough ranking."""
         # Far down the list the guess is taken to hold, or a page of positives would lift all alike.
         half = len(shortlist) // 2
-        background = (
-            shortlist.points[half :: max(1, half // BACKGROUND)]
-            if half >= BACKGROUND
-            else shortlist.points[:0]
-        )
+        background = shortlist.points[
+            order[half :: max(1, half // BACKGROUND)] if half >= BACKGROUND else order[:0]
+        ]
         known = np.concatenate([self.marked.points, background])
         surprise = np.r_[self.right - self.guess(self.marked), np.zeros(len(background))]
         noise = np.r_[
             QUERY_NOISE, [MARK_NOISE] * (len(self.marked) - 1), [BACKGROUND_NOISE] * len(background)
         ]
         distances = _distances(known, shortlist.points)
-        near = distances[len(known) :][: SHORTLIST // 3, : self.right.sum()].flatten()
+        near = distances[len(known) + order[: SHORTLIST // 3], : self.right.sum()].ravel()
         near.partition(len(near) // 2)
         reach = near[len(near) // 2] or 1.0
         likeness = np.exp(distances / -reach)
@@ -83,18 +81,22 @@ class Wish:
 def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exact: bool = False) -> Found:
     if not ranks_by_concepts(model):
         wish = replace(wish, rates=UNPROVEN * wish.rates)
-    shortlist, read = index.shortlist(wish.rough_ranker(model), max(SHORTLIST, 2 * k), leave_out, exact)
+    shortlist = index.shortlist(wish.rough_ranker(model), max(SHORTLIST, 2 * k), leave_out, exact)
     if shortlist is None:
         return Found.nothing()
-    scores = wish.scores(shortlist.description)
-    top = best(scores, np.arange(len(scores), dtype=float), shortlist.ids, k)
-    return Found(shortlist.ids[top], scores[top], shortlist.description.concepts[top, 0], read)
+    images, order = shortlist.images, shortlist.order
+    scores = wish.scores(images.description, order)
+    top = order[best(scores[order], np.arange(len(order), dtype=float), order, k)]
+    return Found(images.ids[top], scores[top], images.description.concepts[top, 0], shortlist.rows_read)
 
 
 def _distances(known: Floats, others: Floats) -> Floats:
     """From `known` and then `others`, to `known`."""
     # About one of them, so that the expanded square keeps its precision.
     centre, offsets = known[0], np.ascontiguousarray((known - known[0]).T)
-    products = np.concatenate([known @ offsets, others @ offsets]) - centre @ offsets
+    distances = np.concatenate([known @ offsets, others @ offsets])
     squares = distances_from(centre, [known, others])
-    return np.sqrt(np.maximum(squares[:, None] - 2 * products + squares[: len(known)], 0))
+    distances *= -2
+    distances += squares[: len(known)] + 2 * (centre @ offsets)
+    distances += squares[:, None]
+    return np.sqrt(np.maximum(distances, 0, out=distances), out=distances)

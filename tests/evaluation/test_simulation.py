@@ -65,7 +65,7 @@ def test_events_come_at_the_ratio_and_removed_images_are_not_found():
     assert sorted(memory.search(399, 400).ids) == list(range(1, 301))
 
 
-def test_the_plain_baseline_is_exact_however_large_the_collection():
+def test_the_plain_baseline_is_exact_however_large_the_collection(monkeypatch):
     monkeypatch.setattr("ostend.search.cells.CELL_ROWS", 30)
     memory = MemoryCollection(DATA, np.ones(400, bool))
     for query in range(20):
