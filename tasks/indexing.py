@@ -74,10 +74,8 @@ def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool
     refs, facts = [shard.ref for shard in shards], {"by_concept": plan.by_concept, "budget": len(rows.ids)}
     layout = layout_over(arrays, refs, Bundle(directory, facts))
     if gauge:
-        layout, leaders = (
-            replace(layout, coder=gauge.coder),
-            [shard.leaders for shard in shards if shard.leaders],
-        )
+        layout = replace(layout, coder=gauge.coder)  # first, since the budget depends on how cells are ranked
+        leaders = [shard.leaders for shard in shards if shard.leaders]
         layout = replace(layout, budget=budget.budget_for(layout, model, gauge.queries, leaders))
     return write_directory(arrays, lease, layout), refs
 

@@ -80,15 +80,14 @@ class StoredRows:
             return list(pool.map(_on_partition, self.parts, step, args))
 
     def map_chosen(self, step: Callable[..., T], ids: Ints, tables: Sequence[Any], *args: Any) -> list[T]:
+        # A step has a fixed cost, so partitions with few chosen rows share one.
         groups: list[tuple[tuple[Part, ...], slice]] = []
         for number, cut in cuts_at(ids, [part.first for part in self.parts]).items():
             parts: tuple[Part, ...] = (self.parts[number],)
             if groups and cut.stop - groups[-1][1].start <= len(self.ids) // len(self.parts) // 2:
                 earlier, start = groups.pop()
                 parts, cut = earlier + parts, slice(start.start, cut.stop)
-            groups.append(
-                (parts, cut)
-            )  # a step has a fixed cost, so partitions with few chosen rows share one
+            groups.append((parts, cut))
         items = ((parts, ids[cut], [table[cut] for table in tables]) for parts, cut in groups)
         with self._workers() as pool:
             return list(pool.map(_on_chosen, items, step, args))
@@ -128,10 +127,8 @@ def partition(
 ) -> StoredRows:
     """Equal parts, whose number depends on the data alone, so that any cluster sums in the same order."""
     count = math.ceil(len(placement.ids) / (most_rows or min(PARTITION_ROWS, PARTITION_VALUES // width)))
-    parts, kept = (
-        [],
-        4 * width * len(placement.ids) <= CACHED_BYTES * (1 if isinstance(pool, InProcess) else pool.slots),
-    )
+    kept = 4 * width * len(placement.ids) <= CACHED_BYTES * pool.slots
+    parts = []
     for number, rows in enumerate(np.array_split(np.arange(len(placement.ids)), count)):
         own = placement[rows]
         # Stored once, so that what each task is sent does not grow with the rows.

@@ -24,9 +24,7 @@ class Layout:
     ids: Ints  # (rows,)
     concepts: Ints  # (rows,) the likeliest of each
     cell_starts: Ints  # (cells + 1,)
-    typical: (
-        Description  # (cells,) of each cell's average image, so that a query ranks cells as it does images
-    )
+    typical: Description  # (cells,) each cell's average image, so that a query ranks cells as it does images
     shard_starts: Ints  # (shards + 1,); no cell spans two
     shard: Callable[[int], Block]
     pointless: Callable[[int], Block]  # the same without its points, which are nearly all of its bytes
@@ -81,10 +79,8 @@ class Layout:
         if row < 0:
             return None
         shard = bisect(self.shard_bounds, row) - 1
-        block, at = (
-            self.shard(shard),
-            slice(row - self.shard_bounds[shard], row - self.shard_bounds[shard] + 1),
-        )
+        block, first = self.shard(shard), row - self.shard_bounds[shard]
+        at = slice(first, first + 1)
         return row, Block(block.ids[at], block.description[at])
 
     def gather(self, rows: Ints) -> list[Block]:
