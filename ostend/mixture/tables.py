@@ -1,6 +1,7 @@
 """NumPy, Zarr and Dask arrays as partitions of rows."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -126,17 +127,48 @@ class DaskTable:
         # As blocks, which Dask fuses with their reading. Apart, the rows would travel between workers.
         ones = ((1,) * self.array.numblocks[0], (1,))
         blocks = self.array.map_blocks(_apply_shared, shared, chunks=ones, meta=np.empty((0, 0), object))
-        chunks = zip(blocks.to_delayed()[:, 0], self.array.chunks[0], strict=True)
-        parts = [result for result, length in chunks if length]
-        while len(parts) > 1:
-            parts = [delayed(combine)(parts[at : at + FAN_IN]) for at in range(0, len(parts), FAN_IN)]
-        return parts[0].compute()
+        results, (client, homes) = blocks.to_delayed()[:, 0], _homes(self.array)
+        shares = defaultdict(list)
+        for result, home, length in zip(results, homes, self.array.chunks[0], strict=True):
+            if length:
+                shares[home].append(result)
+        # Each worker adds up its own, so that one result travels for each, however many chunks there are.
+        sums = [
+            client.compute(_combined(parts, combine), workers=home, allow_other_workers=True)
+            if home
+            else _combined(parts, combine)
+            for home, parts in shares.items()
+        ]
+        return delayed(combine)(sums).compute()
 
     def map_rows(self, step: Callable[[Floats], Any]) -> Any:
         example = _apply(step, np.empty((0, self.shape[1]), self.array.dtype))
         chunks = (self.array.chunks[0], *((size,) for size in example.shape[1:]))
         dropped = [1] if example.ndim == 1 else []
         return self.array.map_blocks(partial(_apply, step), chunks=chunks, drop_axis=dropped, meta=example)
+
+
+def _homes(array: Any) -> tuple[Any, Sequence[str | None]]:
+    """Any current client, and the worker that is to take each chunk. None leaves the choice to Dask."""
+    from dask.base import get_scheduler
+    from distributed import Client, futures_of
+
+    client, count = getattr(get_scheduler(collections=[array]), "__self__", None), array.numblocks[0]
+    if not isinstance(client, Client):
+        return None, [None] * count
+    if persisted := futures_of(array):  # rows weigh far more than their statistics, and so stay
+        holders = client.who_has(persisted)
+        return client, [min(holders.get((array.name, at, 0), ()), default=None) for at in range(count)]
+    threads = [worker for worker, many in sorted(client.nthreads().items()) for _ in range(many)]
+    return client, [threads[at * len(threads) // count] if threads else None for at in range(count)]
+
+
+def _combined(parts: list[Any], combine: Callable[[Any], Any]) -> Any:
+    from dask import delayed
+
+    while len(parts) > 1:
+        parts = [delayed(combine)(parts[at : at + FAN_IN]) for at in range(0, len(parts), FAN_IN)]
+    return parts[0]
 
 
 def _apply(step: Callable[[Floats], T], chunk: Any) -> T:

@@ -12,12 +12,13 @@ from ostend.learning.contract import NO_CONCEPT, Description, Model
 from ostend.search.codes import Coder
 from ostend.search.layout import PAGE, Layout
 from ostend.search.ranking import Block, Ranker, best, ranker_for
-from ostend.search.reading import EVERY_ROW, Found, Reading, Shortlist
+from ostend.search.reading import EVERY_ROW, Found, Reading, Run, Shortlist
+from ostend.search.sieve import as_bits
 
 GATHERED_ROWS = 16_384  # a filter that keeps up to this many gets a copy of them, and is exact
 SMALL_BLOCK = 8192
-FIRST_CELLS = 64
 COPYING = 20  # rows that are read in place in the time that one is copied out
+SIFTING = 12  # a sieve pays once there are this many rows for each that it leaves
 
 
 @dataclass(frozen=True)
@@ -93,30 +94,36 @@ class Index:
     ) -> Found:
         """The `k` best images. `within` a concept, it reads other cells only to fill the page."""
         wanted = k + len(leave_out)
-        reading = self._reading(rank, wanted, max(wanted / PAGE, 1) ** 0.5, within, exact)
+        reading = self._reading(rank, wanted, wanted, within, exact)
         return reading.best(rank, k, leave_out) if reading.runs else Found.nothing()
 
     def shortlist(self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False) -> Shortlist | None:
         """As `Reading.shortlist`."""
-        reading = self._reading(rank, k + len(leave_out), 1, NO_CONCEPT, exact)
+        reading = self._reading(rank, k + len(leave_out), PAGE, NO_CONCEPT, exact)
         return reading.shortlist(rank, k, leave_out) if reading.runs else None
 
-    def _reading(self, rank: Ranker, wanted: int, budgets: float, within: int, exact: bool) -> Reading:
+    def _reading(self, rank: Ranker, wanted: int, sure: int, within: int, exact: bool) -> Reading:
+        """For the `wanted` best images, of which the first `sure` are to agree with reading every row."""
         layout, coder = self.layout, None if exact else self.coder
         if not layout or exact or (within == NO_CONCEPT and len(layout.ids) <= layout.budget):
             shards = (
                 [layout.shard(number) for number in range(len(layout.shard_starts) - 1)] if layout else []
             )
             return Reading([(block, EVERY_ROW) for block in (*shards, *self.loose)], self.hidden, coder)
+        budgets = max(sure / PAGE, 1) ** 0.5
         cells = self._probe(layout, rank, wanted, max(int(budgets * layout.budget), 4 * wanted), within)
-        beside = [(block, EVERY_ROW) for block in self._beside(cells) if len(block)]
+        beside: list[Run] = [(block, EVERY_ROW) for block in self._beside(cells) if len(block)]
+        starts, ends = layout.cell_starts[cells], layout.cell_starts[cells + 1]
+        spanned, counting = int((ends - starts).sum()), int(self._laid_out[cells].sum())
+        if layout.sieve and spanned > SIFTING * (least := int(budgets * layout.sieve.kept) + wanted):
+            rows = layout.sieve.sift(rank.point, cells, min(sure, wanted), least, self._visible_bits)
+            if rows is not None:
+                return Reading(layout.scattered(np.sort(rows)) + beside, None, coder, counting - len(rows))
         if self.hidden is None:
             return Reading(layout.runs(cells) + beside, None, coder)
-        rows = ranges(layout.cell_starts[cells], layout.cell_starts[cells + 1])
-        if COPYING * self._laid_out[cells].sum() < len(rows):
-            return Reading(
-                [(block, EVERY_ROW) for block in layout.gather(self._visible(rows))] + beside, None, coder
-            )
+        rows = ranges(starts, ends)
+        if COPYING * counting < spanned:
+            return Reading(layout.scattered(self._visible(rows)) + beside, None, coder)
         return Reading(layout.runs(cells) + beside, self.hidden[rows], coder)
 
     def _probe(self, layout: Layout, rank: Ranker, wanted: int, enough: int, within: int) -> Ints:
@@ -126,7 +133,7 @@ class Index:
             own = layout.cell_concepts == within
             scores, enough = np.where(own, np.inf, scores), max(sizes[own].sum(), wanted)
         # Sorting every cell would cost as much as the search, and the first few nearly always do.
-        for most in FIRST_CELLS, len(sizes):
+        for most in 16 + 2 * enough * len(sizes) // max(self.size, 1), len(sizes):
             order = best(scores, distances, layout.cell_starts, most)
             if (reached := sizes[order].cumsum())[-1] >= enough:
                 break
@@ -158,13 +165,18 @@ class Index:
         placed = [block.cells for block in self.loose if block.cells is not None]
         return sizes + np.bincount(np.concatenate(placed), minlength=len(sizes)) if placed else sizes
 
+    @cached_property
+    def _visible_bits(self) -> Ints | None:
+        return None if self.hidden is None else as_bits(~self.hidden)
+
     def _visible(self, rows: Ints) -> Ints:
         return rows if self.hidden is None else rows[~self.hidden[rows]]
 
     def _blocks_of(self, ids: Ints) -> list[Block]:
         ids = distinct(ids) if len(ids) > 1 else ids
-        blocks = self.layout.gather(np.sort(self._visible(self.layout.rows_of(ids)))) if self.layout else []
-        return blocks + [block[rows] for block in self.loose if len(rows := find_sorted(block.ids, ids)[1])]
+        runs = self.layout.scattered(np.sort(self._visible(self.layout.rows_of(ids)))) if self.layout else []
+        runs += [(block, rows) for block in self.loose if len(rows := find_sorted(block.ids, ids)[1])]
+        return [block[rows] for block, rows in runs]
 
 
 def _consolidated(blocks: Sequence[Block]) -> list[Block]:

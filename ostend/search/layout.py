@@ -11,8 +11,9 @@ from ostend.arrays import Floats, Ints
 from ostend.learning.contract import Description
 from ostend.learning.neighbours import nearest
 from ostend.search.codes import Coder
-from ostend.search.ranking import Block, Ranker, distances_from
-from ostend.search.reading import EVERY_ROW, Run
+from ostend.search.ranking import Block, Ranker
+from ostend.search.reading import EVERY_ROW, Reading, Run
+from ostend.search.sieve import Sieve
 
 PAGE = 21  # the results that the budget is measured for, with the query itself
 
@@ -31,6 +32,7 @@ class Layout:
     by_concept: bool  # whether all the images of a cell have the same likeliest concept
     budget: int  # the rows that a search reads
     coder: Coder | None = None
+    sieve: Sieve | None = None
 
     @cached_property
     def _row_of_id(self) -> Ints:
@@ -52,8 +54,10 @@ class Layout:
         return self.concepts[self.cell_starts[:-1]]
 
     @cached_property
-    def _cell_codes(self) -> list[Ints]:
-        return [self.coder.encode(self.typical.points)] if self.coder else []
+    def _cells(self) -> Reading:
+        codes = self.coder.encode(self.typical.points) if self.coder else None
+        cells = Block(np.arange(len(self.typical)), self.typical, codes=codes)
+        return Reading([(cells, EVERY_ROW)], coder=self.coder)
 
     @cached_property
     def _cell_places(self) -> list[tuple[int, slice]]:
@@ -65,16 +69,16 @@ class Layout:
 
     def runs(self, cells: Ints) -> list[Run]:
         """Where these cells lie. They ascend, and those that follow each other make one run."""
-        runs: list[Run] = []
+        runs: list[tuple[Block, slice]] = []
         for shard, rows in map(self._cell_places.__getitem__, cells.tolist()):
             block = self.shard(shard)
             if runs and runs[-1][0] is block and runs[-1][1].stop == rows.start:
                 rows = slice(runs.pop()[1].start, rows.stop)
             runs.append((block, rows))
-        return runs
+        return list(runs)
 
     def image(self, image: int) -> tuple[int, Block] | None:
-        """Its row and itself, at a fraction of the cost of `gather`."""
+        """Its row and itself, at a fraction of the cost of `scattered`."""
         row = self._row_of_id.item(min(image, len(self._row_of_id) - 1))
         if row < 0:
             return None
@@ -83,20 +87,19 @@ class Layout:
         at = slice(first, first + 1)
         return row, Block(block.ids[at], block.description[at])
 
-    def gather(self, rows: Ints) -> list[Block]:
-        """`rows` ascend."""
+    def scattered(self, rows: Ints) -> list[Run]:
+        """Where these rows lie. They ascend."""
         cuts = rows.searchsorted(self.shard_starts)
         shards = (cuts[1:] > cuts[:-1]).nonzero()[0].tolist()
         return [
-            self.shard(shard)[rows[cuts[shard] : cuts[shard + 1]] - self.shard_bounds[shard]]
+            (self.shard(shard), rows[cuts[shard] : cuts[shard + 1]] - self.shard_bounds[shard])
             for shard in shards
         ]
 
     def rank_cells(self, rank: Ranker) -> tuple[Floats, Floats]:
         """Each cell's score and distance."""
-        distances = self.coder.distances(rank.point, self._cell_codes) if self.coder else None
-        distances = distances_from(rank.point, [self.typical.points]) if distances is None else distances
-        return rank.model.score(rank.shared([(self.typical, EVERY_ROW)]), distances), distances
+        scored = self._cells.scored(rank)
+        return scored.scores, scored.distances
 
     def place(self, block: Block) -> list[Block]:
         """Images that it holds, described anew, each with the cell that it would now lie in.

@@ -50,7 +50,7 @@ class Ranker:
     # None where they count for nothing.
     sought: Floats | None = None
 
-    def shared(self, runs: Sequence[tuple[Description, slice]]) -> Floats:
+    def shared(self, runs: Sequence[tuple[Description, slice | Ints]]) -> Floats:
         """The chance that each row is in the query's concept; or one 0 for all."""
         if self.sought is None:
             return np.zeros(1, np.float32)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ostend.learning.contract import Description
 from ostend.search.codes import Coder
 from ostend.search.ranking import Block, Ranker, best, distances_from
 
-Run = tuple[Block, slice]
+Run = tuple[Block, slice | Ints]
 EVERY_ROW = slice(None)
 
 
@@ -37,6 +38,21 @@ class Shortlist:
     rows_read: int
 
 
+class Scored(NamedTuple):
+    """By place."""
+
+    shared: Floats  # as `Ranker.shared`
+    distances: Floats
+    scores: Floats
+    coder: Coder | None  # if these are only its estimates
+
+    def exactly(self, rank: Ranker, places: Ints, points: Sequence[Floats]) -> "Scored":
+        """These places alone, by their points."""
+        shared = self.shared[places] if len(self.shared) > 1 else self.shared
+        distances = distances_from(rank.point, points)
+        return Scored(shared, distances, rank.model.score(shared, distances), None)
+
+
 @dataclass(frozen=True)
 class Reading:
     """A place counts through all the runs, of which there is at least one."""
@@ -44,28 +60,26 @@ class Reading:
     runs: Sequence[Run]
     hidden: Bools | None = None  # which of the first places do not count
     coder: Coder | None = None
+    sifted_out: int = 0  # the rows that a sieve read, and that are in no run
 
     def best(self, rank: Ranker, k: int, leave_out: Ints) -> Found:
         """Codes tell which images may be among the `k` best, and those images' points decide."""
-        wanted, (shared, distances, scores, coder) = k + len(leave_out), self._scored(rank)
-        if coder:
-            bar = np.partition(scores, -wanted)[-wanted] if len(scores) > wanted else -np.inf
-            hopes = rank.model.score(shared, coder.nearer(distances))
-            places = ((hopes >= bar) & (scores > -np.inf)).nonzero()[0]
-            distances = distances_from(
-                rank.point, [block.description.points.take(rows, 0) for block, rows, _ in self._where(places)]
-            )
-            scores = rank.model.score(shared[places] if len(shared) > 1 else shared, distances)
-        else:
-            places = np.arange(len(scores))
-        top = _leading(scores, distances, self._ids[places] if coder else self._ids, k, leave_out)
+        wanted, scored, ids = k + len(leave_out), self.scored(rank), self._ids
+        places = np.arange(len(ids))
+        if scored.coder:
+            bar = np.partition(scored.scores, -wanted)[-wanted] if len(ids) > wanted else -np.inf
+            hopes = rank.model.score(scored.shared, scored.coder.nearer(scored.distances))
+            places = ((hopes >= bar) & (scored.scores > -np.inf)).nonzero()[0]
+            points = [block.description.points.take(rows, 0) for block, rows, _ in self._where(places)]
+            scored, ids = scored.exactly(rank, places, points), ids[places]
+        top = _leading(scored, ids, k, leave_out)
         concepts = np.concatenate([block.description.concepts[rows, 0] for block, rows in self.runs])
-        return Found(self._ids[places[top]], scores[top], concepts[places[top]], len(self._ids))
+        return Found(ids[top], scored.scores[top], concepts[places[top]], len(self._ids) + self.sifted_out)
 
     def shortlist(self, rank: Ranker, k: int, leave_out: Ints) -> Shortlist | None:
         """The `k` best images as far as codes can tell. Their points give their order."""
-        shared, distances, scores, coder = self._scored(rank)
-        places = np.sort(_leading(scores, distances, self._ids, k, leave_out))
+        scored = self.scored(rank)
+        places = np.sort(_leading(scored, self._ids, k, leave_out))
         if not len(places):
             return None
         like = vars(self.runs[0][0].description)
@@ -74,25 +88,24 @@ class Reading:
             for name, column in vars(block.description).items():
                 column.take(rows, 0, columns[name][cut], "clip")  # in the default mode it would copy twice
         images = Block(self._ids[places], Description(**columns))
-        distances = distances_from(rank.point, [images.description.points]) if coder else distances[places]
-        scores = rank.model.score(shared[places] if len(shared) > 1 else shared, distances)
-        return Shortlist(images, best(scores, distances, images.ids, k), len(self._ids))
+        scored = scored.exactly(rank, places, [images.description.points])
+        order = best(scored.scores, scored.distances, images.ids, k)
+        return Shortlist(images, order, len(self._ids) + self.sifted_out)
 
-    def _scored(self, rank: Ranker) -> tuple[Floats, Floats, Floats, Coder | None]:
-        """Each place's shared concept, distance and score; and the coder, if they are only its estimates."""
+    def scored(self, rank: Ranker) -> Scored:
+        """By the codes where they can tell, and else by the points."""
         shared, distances = rank.shared([(block.description, rows) for block, rows in self.runs]), None
         if self.coder:
             codes = [block.codes[rows] for block, rows in self.runs if block.codes is not None]
             distances = self.coder.distances(rank.point, codes)
         coder = None if distances is None else self.coder
         if distances is None:
-            distances = distances_from(
-                rank.point, [block.description.points[rows] for block, rows in self.runs]
-            )
+            points = [block.description.points[rows] for block, rows in self.runs]
+            distances = distances_from(rank.point, points)
         scores = rank.model.score(shared, distances)
         if self.hidden is not None:
             scores[: len(self.hidden)][self.hidden] = -np.inf
-        return shared, distances, scores, coder
+        return Scored(shared, distances, scores, coder)
 
     @cached_property
     def _ids(self) -> Ints:
@@ -100,20 +113,25 @@ class Reading:
 
     def _where(self, places: Ints) -> list[tuple[Block, Ints, slice]]:
         """For each run that has any of these ascending places: its block, their rows there, and which."""
-        spans = [rows.indices(len(block.ids)) for block, rows in self.runs]
-        firsts = [0, *accumulate(end - start for start, end, _ in spans)]
+        runs = [
+            (block, range(*rows.indices(len(block.ids))) if isinstance(rows, slice) else rows)
+            for block, rows in self.runs
+        ]
+        firsts = [0, *accumulate(len(rows) for _, rows in runs)]
         cuts = pairwise(places.searchsorted(firsts).tolist())
         return [
-            (block, places[low:high] + (start - first), slice(low, high))
-            for (block, _), (start, _, _), first, (low, high) in zip(
-                self.runs, spans, firsts, cuts, strict=False
-            )
+            (block, _at(rows, places[low:high] - first), slice(low, high))
+            for (block, rows), first, (low, high) in zip(runs, firsts, cuts, strict=False)
             if low < high
         ]
 
 
-def _leading(scores: Floats, distances: Floats, ids: Ints, k: int, leave_out: Ints) -> Ints:
-    top = best(scores, distances, ids, k + len(leave_out))
+def _at(rows: range | Ints, places: Ints) -> Ints:
+    return places + rows.start if isinstance(rows, range) else rows[places]
+
+
+def _leading(scored: Scored, ids: Ints, k: int, leave_out: Ints) -> Ints:
+    top = best(scored.scores, scored.distances, ids, k + len(leave_out))
     left_out = set(leave_out.tolist())  # for a page or so, far quicker than `np.isin`
     kept = np.array([image not in left_out for image in ids[top].tolist()], bool)
-    return top[kept & (scores[top] > -np.inf)][:k]
+    return top[kept & (scored.scores[top] > -np.inf)][:k]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from ostend.arrays import Bundle, Floats, Ints
 from ostend.errors import OstendError
@@ -16,6 +16,7 @@ from ostend.storage.schema.base import encoders
 from ostend.storage.schema.library import images, segments, vectors
 
 SEGMENT_ROWS = 1 << 14  # the most that one writer puts in a segment
+IDS_AT_ONCE = 1 << 22  # a column comes as one text, and both databases stop at 1 GB
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,9 @@ def locate_present(connection: Connection, encoder: int, changed_after: int | No
     """The images that search can return; with `changed_after`, only those changed since that generation."""
     if changed_after is None:
         absent = select(images.c.id).where(~images.c.present)
-        return _locate(connection, encoder, vectors.c.image.not_in(absent))
+        last = connection.scalar(select(func.max(images.c.id))) or 0
+        spans = (vectors.c.image.between(at, at + IDS_AT_ONCE - 1) for at in range(0, last + 1, IDS_AT_ONCE))
+        return _locate(connection, encoder, *(span & vectors.c.image.not_in(absent) for span in spans))
     wanted = select(images.c.id).where(images.c.present, images.c.changed > changed_after)
     return _locate(connection, encoder, vectors.c.image.in_(wanted))
 
@@ -100,12 +103,12 @@ def locate_in(connection: Connection, encoder: int, numbers: Sequence[int]) -> P
     return _locate(connection, encoder, among(connection, vectors.c.segment, numbers))
 
 
-def _locate(connection: Connection, encoder: int, condition: ColumnElement[bool]) -> Placement:
+def _locate(connection: Connection, encoder: int, *conditions: ColumnElement[bool]) -> Placement:
+    """The images that meet one of the conditions, none of them more than one."""
     # One number for both, since the cost is by the value.
     place = vectors.c.segment * 2**32 + vectors.c.row
-    found = integers(
-        connection, select(vectors.c.image, place).where(vectors.c.encoder == encoder, condition)
-    )
+    own = select(vectors.c.image, place).where(vectors.c.encoder == encoder)
+    found = np.hstack([integers(connection, own.where(condition)) for condition in conditions])
     ids, places = found.take(np.argsort(found[0], kind="stable"), axis=1)
     numbers, rows = np.divmod(places, 2**32)
     refs = {

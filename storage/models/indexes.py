@@ -1,8 +1,9 @@
 """A model version's index in Zarr: shards of cells, their directory, and a patch of what changed since."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from ostend.search.codes import Coder
 from ostend.search.index import Index
 from ostend.search.layout import Layout, by_placing
 from ostend.search.ranking import Block
+from ostend.search.sieve import Sieve, Sketcher
 from ostend.storage.arrays import Arrays, Ref
 from ostend.storage.models.versions import VersionFiles
 
@@ -36,30 +38,59 @@ def write_directory(arrays: Arrays, lease: str, layout: Layout) -> Ref:
     bounds = {"cell_starts": layout.cell_starts, "shard_starts": layout.shard_starts}
     facts = {"by_concept": layout.by_concept, "budget": layout.budget}
     coder = {"origin": layout.coder.origin, "step": np.array(layout.coder.step)} if layout.coder else {}
-    return arrays.write("index", lease, Bundle(vars(layout.typical) | rows | bounds | coder, facts))
-
-
-def layout_over(arrays: Arrays, shards: Sequence[Ref], directory: Bundle) -> Layout:
-    """Shards are mapped, and checked, when a search first needs them."""
-
-    def pointless(number: int) -> Block:
-        found = arrays.read(shards[number], "ids", *(name for name in _DESCRIBED if name != "points")).arrays
-        return _block(Bundle(found | {"points": np.empty((len(found["ids"]), 0), np.float32)}))
-
-    ids, concepts, cells, starts = map(
-        directory.arrays.__getitem__, ("ids", "likeliest", "cell_starts", "shard_starts")
+    sieve = layout.sieve
+    sketcher = vars(sieve.sketcher) | {"mesh": np.array([sieve.kept, sieve.margin])} if sieve else {}
+    return arrays.write(
+        "index", lease, Bundle(vars(layout.typical) | rows | bounds | coder | sketcher, facts)
     )
-    stored, facts = directory.arrays, directory.facts
-    coder = Coder(stored["origin"], float(stored["step"])) if "step" in stored else None
-    shard = cache(lambda number: read_block(arrays, shards[number]))
-    # Format 1 states neither.
-    by_concept, budget = facts.get("by_concept", True), facts.get("budget", max(8192, len(ids) // 80))
-    typical = _block(directory).description
-    return Layout(ids, concepts, cells, typical, starts, shard, cache(pointless), by_concept, budget, coder)
+
+
+def layout_over(
+    arrays: Arrays,
+    shards: Sequence[Ref],
+    cell_starts: Ints,
+    coder: Coder | None,
+    sketcher: Sketcher | None,
+    **rest: Any,
+) -> Layout:
+    """Shards are mapped, and checked, when a search first needs them. The `rest` are fields of a layout."""
+
+    def shard(number: int, *names: str) -> Block:
+        found = arrays.read(shards[number], "ids", *names).arrays
+        return _block(Bundle({"points": np.empty((len(found["ids"]), 0), np.float32)} | dict(found)))
+
+    def sketches() -> Iterator[Ints]:
+        return (arrays.read(ref, "sketches").arrays["sketches"] for ref in shards)
+
+    return Layout(
+        cell_starts=cell_starts,
+        shard=cache(lambda number: shard(number, *_DESCRIBED, *(["codes"] if coder else []))),
+        pointless=cache(lambda number: shard(number, *(name for name in _DESCRIBED if name != "points"))),
+        coder=coder,
+        sieve=Sieve(sketcher, cell_starts, sketches) if sketcher else None,
+        **rest,
+    )
 
 
 def open_index(arrays: Arrays, files: VersionFiles) -> Index:
-    layout = layout_over(arrays, files.shards, arrays.read(files.directory))
+    directory = arrays.read(files.directory)
+    stored = directory.arrays
+    layout = layout_over(
+        arrays,
+        files.shards,
+        stored["cell_starts"],
+        Coder(stored["origin"], float(stored["step"])) if "step" in stored else None,
+        Sketcher(stored["centre"], stored["turn"], stored["levels"]) if "turn" in stored else None,
+        ids=stored["ids"],
+        concepts=stored["likeliest"],
+        typical=_block(directory).description,
+        shard_starts=stored["shard_starts"],
+        # Format 1 states no facts.
+        **{"by_concept": True, "budget": max(8192, len(stored["ids"]) // 80)} | dict(directory.facts),
+    )
+    if layout.sieve:
+        kept, margin = stored["mesh"].tolist()
+        layout = replace(layout, sieve=replace(layout.sieve, kept=int(kept), margin=margin))
     index = Index(layout, coder=layout.coder)
     if files.patch is None:
         return index

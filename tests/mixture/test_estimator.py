@@ -1,11 +1,12 @@
 import tracemalloc
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
 import sklearn.mixture
 import zarr
-from distributed import Client, get_task_stream
+from distributed import Client, get_task_stream, wait
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -216,3 +217,19 @@ def test_fits_in_worker_processes():
         assert_array_equal(ours.predict(stored).compute(), theirs.predict(data))
     assert_same_fit(ours, theirs)
     assert sum("apply" in str(task["key"]) for task in stream.data) >= 3 * 3
+
+
+@pytest.mark.parametrize("persisted", [False, True])
+def test_a_sum_for_each_worker_travels_however_many_chunks_there_are(persisted):
+    data, start = blobs(apart=1)
+    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    stealing = dask.config.set({"distributed.scheduler.work-stealing": False})
+    with stealing, Client(n_workers=2, threads_per_worker=1, **local) as client:
+        stored = da.from_array(data, chunks=(15, 4))
+        if persisted:
+            wait(stored := stored.persist())
+        assert_same_fit(*both(stored, data, **start_of(start), max_iter=2, tol=0))
+        logs = client.run(lambda dask_worker: list(dask_worker.transfer_incoming_log))
+    moved = [str(key) for log in logs.values() for transfer in log for key in transfer["keys"]]
+    assert sum(key.startswith("total") for key in moved) == 2
+    assert not any("apply" in key for key in moved)

@@ -6,6 +6,7 @@ from scipy.spatial.distance import cdist
 
 from ostend.search.cells import Centres
 from ostend.search.codes import Coder
+from ostend.search.sieve import Sieve
 from tests.clusters import blobs, collection_of, rows_of, teach
 
 IMAGES = 20_000
@@ -95,6 +96,39 @@ def test_data_without_clusters_is_read_more_widely_and_still_agrees(tmp_path, mo
     collection.learn()
     assert collection.search("0").share_read > 0.3
     assert agreement(collection, vectors, np.arange(IMAGES)) >= 0.97
+
+
+def test_a_sieve_leaves_few_rows_of_a_broad_reading_and_the_page_still_agrees(tmp_path, monkeypatch):
+    monkeypatch.setattr("ostend.learning.consensus.survey.MOST_SAMPLED", 1000)
+    monkeypatch.setattr("ostend.tasks.indexing.FEWEST_SKETCHED", IMAGES)
+    monkeypatch.setattr("ostend.tasks.indexing.SHARD_ROWS", 5000)
+    monkeypatch.setattr("ostend.search.index.GATHERED_ROWS", 100)
+    vectors = np.random.default_rng(0).normal(100, 1, (IMAGES + 50, 67)).astype(np.float32)
+    vectors[-1500:-50] = vectors[-51] + 0.01 * (vectors[:1450] - 100)
+    collection = collection_of(tmp_path / "c", vectors[:IMAGES])
+    collection.learn()
+    copy = str(IMAGES - 7)  # among more near copies than the sieve leaves rows
+    assert collection.search(copy) == collection.search(copy, exact=True)
+    sifted, sift = [], Sieve.sift
+    monkeypatch.setattr(Sieve, "sift", lambda *args: sifted.append(sift(*args)) or sifted[-1])
+    assert agreement(collection, vectors, np.arange(IMAGES)) >= 0.97
+    assert len(sifted) == len(QUERIES[::2])
+    assert 10 * max(map(len, sifted)) < collection.search("0").share_read * IMAGES
+
+    # More of the query's neighbours go than the sieve leaves rows.
+    gone = rows_of(collection.search("0", 1000, exact=True))
+    collection.remove(str(row) for row in gone if row not in QUERIES)
+    collection.add_vectors(map(str, range(IMAGES, len(vectors))), vectors[IMAGES:])
+    present = np.union1d(np.setdiff1d(np.arange(len(vectors)), gone), QUERIES)
+    nearest = present[cdist(vectors[:1], vectors[present])[0].argsort()[1:41]]
+    assert np.isin(rows_of(collection.search("0")), nearest).sum() == 20
+    table = tmp_path / "rows.csv"
+    table.write_text("key,third\n" + "".join(f"{row},{row % 3}\n" for row in present))
+    collection.import_metadata(table)
+    sifted.clear()
+    assert agreement(collection, vectors, present[present % 3 == 0], where="third = 0") >= 0.97
+    assert sifted
+    assert collection.check() == []
 
 
 def test_added_images_of_a_new_kind_find_each_other_and_a_refinement_is_as_exact(tmp_path, monkeypatch):
