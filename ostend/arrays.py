@@ -19,6 +19,11 @@ class Bundle:
     facts: dict[str, Any] = field(default_factory=dict)
 
 
+def picked(array: NDArray[Any], rows: slice | Ints) -> NDArray[Any]:
+    """`array[rows]`. For rows of a table, `take` is several times as quick as indexing."""
+    return array[rows] if isinstance(rows, slice) else array.take(rows, 0)
+
+
 def find_sorted(sorted_ids: Ints, wanted: Ints) -> tuple[Bools, Ints]:
     """Which of `wanted` are among `sorted_ids`, and where those are."""
     at = np.searchsorted(sorted_ids, wanted)

@@ -52,7 +52,7 @@ def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool
     """The directory and the shards. Each partition is sorted by cell; then each cell's runs are joined."""
     ((plan, gauge),) = pool.map(_plan, [rows], model)
     pieces = rows.map(_describe, model, plan, arrays, lease)
-    shard_rows = min(SHARD_ROWS, SHARD_VALUES // plan.slots[0].points.shape[1])
+    shard_rows = min(SHARD_ROWS, SHARD_VALUES // model.points(rows.take(rows.ids[:1])).shape[1])
     parts = by_shard(arrays, lease, pieces, shard_rows, pool)
     shards = list(pool.map(_merge, parts, model, gauge, arrays, lease))
     refs = [shard.ref for shard in shards]

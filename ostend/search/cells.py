@@ -19,6 +19,8 @@ SAMPLE_A_CELL = 20
 CONCEPTS_A_CELL = 4
 MOST_UNGROUPED = 512  # centres
 PROBES = 6
+FEWEST_AXES = 48
+TELLING = 1.5
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class CellPlan:
     """Slot c + 1 has the cells of concept c, and slot 0 those for no concept, or for any if it is alone."""
 
     slots: Sequence[Centres]
+    axes: Floats | None = None  # (p, fewer) onto which points are projected to meet the centres
 
     @cached_property
     def firsts(self) -> Ints:
@@ -62,10 +65,10 @@ class CellPlan:
 
     def cells_of(self, images: Description) -> Ints:
         slots = (images.concepts[:, 0] + 1) * self.by_concept
-        cells = self.firsts[slots]
+        cells, points = self.firsts[slots], images.points if self.axes is None else images.points @ self.axes
         for slot in np.intersect1d(slots, np.flatnonzero(np.diff(self.firsts) > 1)):
             rows = np.flatnonzero(slots == slot) if self.by_concept else slice(None)
-            cells[rows] += self.slots[slot].nearest_to(images.points[rows])
+            cells[rows] += self.slots[slot].nearest_to(points[rows])
         return cells
 
 
@@ -84,9 +87,20 @@ def plan_cells(sample: Description, model: Model, images: int) -> CellPlan:
     slots = (sample.concepts[:, 0] + 1) * by_concept
     seen = np.bincount(slots, minlength=model.concept_count * by_concept + 1)
     counts = np.maximum(1, np.round(seen * images / len(sample) / cell_rows(images))).astype(int)
+    axes = None if by_concept else _telling_axes(sample.points)
+    points = sample.points if axes is None else sample.points @ axes
     return CellPlan(
-        [Centres.of(sample.points[slots == slot], count) for slot, count in enumerate(counts.tolist())]
+        [Centres.of(points[slots == slot], count) for slot, count in enumerate(counts.tolist())], axes
     )
+
+
+def _telling_axes(points: Floats) -> Floats | None:
+    """Those with more spread than most. Along the rest, a cell's few samples would fit only noise."""
+    if points.shape[1] <= 2 * FEWEST_AXES or len(points) < 16 * points.shape[1]:
+        return None
+    spreads, axes = np.linalg.eigh(np.cov(points[:: 1 + len(points) // 20_000].T))
+    count = max(np.sum(spreads > TELLING * np.median(spreads)), FEWEST_AXES)
+    return np.ascontiguousarray(axes[:, -count:], np.float32)
 
 
 def _concepts_lead(sample: Description, model: Model) -> bool:

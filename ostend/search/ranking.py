@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from ostend.arrays import Floats, Ints
+from ostend.arrays import Floats, Ints, picked
 from ostend.learning.contract import Description, Model, ranks_by_concepts
 
 
@@ -54,8 +54,8 @@ class Ranker:
         """The chance that each row is in the query's concept; or one 0 for all."""
         if self.sought is None:
             return np.zeros(1, np.float32)
-        concepts = np.concatenate([images.concepts[rows] for images, rows in runs])
-        memberships = np.concatenate([images.memberships[rows] for images, rows in runs])
+        concepts = np.concatenate([picked(images.concepts, rows) for images, rows in runs])
+        memberships = np.concatenate([picked(images.memberships, rows) for images, rows in runs])
         shared: Floats = np.einsum("ij,ij->i", self.sought.take(concepts), memberships)
         return shared
 

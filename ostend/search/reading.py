@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ostend.arrays import Bools, Floats, Ints
+from ostend.arrays import Bools, Floats, Ints, picked
 from ostend.learning.contract import Description
 from ostend.search.codes import Coder
 from ostend.search.ranking import Block, Ranker, best, distances_from
@@ -96,11 +96,11 @@ class Reading:
         """By the codes where they can tell, and else by the points."""
         shared, distances = rank.shared([(block.description, rows) for block, rows in self.runs]), None
         if self.coder:
-            codes = [block.codes[rows] for block, rows in self.runs if block.codes is not None]
+            codes = [picked(block.codes, rows) for block, rows in self.runs if block.codes is not None]
             distances = self.coder.distances(rank.point, codes)
         coder = None if distances is None else self.coder
         if distances is None:
-            points = [block.description.points[rows] for block, rows in self.runs]
+            points = [picked(block.description.points, rows) for block, rows in self.runs]
             distances = distances_from(rank.point, points)
         scores = rank.model.score(shared, distances)
         if self.hidden is not None:
