@@ -53,7 +53,10 @@ class Index:
     def only(self, ids: Ints) -> "Index":
         """The index of these images alone."""
         if len(ids) <= GATHERED_ROWS:
-            return Index(loose=_consolidated(self._blocks_of(ids)), coder=self.coder)
+            return Index(
+                loose=_consolidated([block[rows] for block, rows in self._runs_of(distinct(ids))]),
+                coder=self.coder,
+            )
         loose = _consolidated([block[np.isin(block.ids, ids)] for block in self.loose])
         if not self.layout:
             return Index(loose=loose)
@@ -66,13 +69,12 @@ class Index:
         stored = self.layout.image(ids.item()) if self.layout and len(ids) == 1 else None
         if stored and (self.hidden is None or not self.hidden[stored[0]]):
             return stored[1]
-        if not (blocks := self._blocks_of(ids)):
+        asked = dict.fromkeys(ids.tolist())
+        if not (runs := self._runs_of(np.fromiter(asked, int))):
             return None
-        found = Block.join([Block(block.ids, block.description) for block in blocks])
-        if len(found) == 1:
-            return found
-        different, first_places = np.unique(ids, return_index=True)
-        return found[np.argsort(first_places[np.searchsorted(different, found.ids)])]
+        found = Block.join([Block(block.ids[rows], block.description[rows]) for block, rows in runs])
+        place_of = {image: place for place, image in enumerate(found.ids.tolist())}
+        return found[np.array([place_of[image] for image in asked if image in place_of])]
 
     def blocks(self) -> Iterator[Block]:
         """Every image, a bounded number at a time. Their points may be left out."""
@@ -172,11 +174,10 @@ class Index:
     def _visible(self, rows: Ints) -> Ints:
         return rows if self.hidden is None else rows[~self.hidden[rows]]
 
-    def _blocks_of(self, ids: Ints) -> list[Block]:
-        ids = distinct(ids) if len(ids) > 1 else ids
+    def _runs_of(self, ids: Ints) -> list[Run]:
+        """No id may come twice."""
         runs = self.layout.scattered(np.sort(self._visible(self.layout.rows_of(ids)))) if self.layout else []
-        runs += [(block, rows) for block in self.loose if len(rows := find_sorted(block.ids, ids)[1])]
-        return [block[rows] for block, rows in runs]
+        return runs + [(block, rows) for block in self.loose if len(rows := find_sorted(block.ids, ids)[1])]
 
 
 def _consolidated(blocks: Sequence[Block]) -> list[Block]:

@@ -72,7 +72,7 @@ def for_collection(
 
 def for_search(index: Index, wish: Wish, k: int, leave_out: Ints) -> Asked | None:
     """In turn, the image nearby that is most in doubt and the surest one of the next nearest concept."""
-    by_distance = Ranker(PlainNeighbours(), wish.centre().astype(np.float32))
+    by_distance = Ranker(PlainNeighbours(), wish.centre)
     shortlist = index.shortlist(by_distance, max(NEARBY, 2 * k), leave_out)
     if shortlist is None:
         return None
@@ -89,7 +89,7 @@ def for_search(index: Index, wish: Wish, k: int, leave_out: Ints) -> Asked | Non
         int(np.argmax((likeliest == concept) * images.memberships[:, 0].round(1))) for concept in others
     ]
     if not wish.rates.any():  # no concepts yet: the marks alone say where the border lies
-        chances = np.clip(wish.scores(images, np.arange(len(images))), 0, 1)
+        chances = np.clip(wish.scores(shortlist)[shortlist.order], 0, 1)
     doubtful = np.argsort(np.abs(chances - 0.5), kind="stable")
     chosen = _in_turn(envoys, doubtful[:k].tolist())[:k]
     return Asked(nearby[chosen], chances[chosen])

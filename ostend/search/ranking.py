@@ -90,7 +90,24 @@ def ranker_for(model: Model, query: Description) -> Ranker:
 
 def best(scores: Floats, distances: Floats, ids: Ints, k: int) -> Ints:
     """The places of the `k` highest scores, in order. Ties break by distance, then by id."""
-    places = (
+    return _in_order(_reaching(scores, k), scores, distances, ids)[:k]
+
+
+def among_best(scores: Floats, distances: Floats, ids: Ints, k: int) -> Ints:
+    """The same places, ascending."""
+    places = _reaching(scores, k)
+    return places if len(places) <= k else np.sort(_in_order(places, scores, distances, ids)[:k])
+
+
+def _reaching(scores: Floats, k: int) -> Ints:
+    return (
         (scores >= np.partition(scores, -k)[-k]).nonzero()[0] if len(scores) > k else np.arange(len(scores))
     )
-    return places[np.lexsort((ids[places], distances[places], -scores[places]))[:k]]
+
+
+def _in_order(places: Ints, scores: Floats, distances: Floats, ids: Ints) -> Ints:
+    if len(places) > 100:  # one quick sort nearly always does, and takes a tenth of the time
+        by_score = places[(-scores[places]).argsort()]
+        if (scores[by_score[1:]] < scores[by_score[:-1]]).all():
+            return by_score
+    return places[np.lexsort((ids[places], distances[places], -scores[places]))]

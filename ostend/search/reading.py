@@ -1,6 +1,6 @@
 """The rows that one search reads, where they lie."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ostend.arrays import Bools, Floats, Ints, picked
+from ostend.arrays import Bools, Floats, Ints, find_sorted, picked
 from ostend.learning.contract import Description
 from ostend.search.codes import Coder
-from ostend.search.ranking import Block, Ranker, best, distances_from
+from ostend.search.ranking import Block, Ranker, among_best, best, distances_from
 
 Run = tuple[Block, slice | Ints]
 EVERY_ROW = slice(None)
@@ -35,6 +35,7 @@ class Shortlist:
 
     images: Block  # as they were read, since sorting their points would cost as much as reading them
     order: Ints
+    distances: Floats  # squared, from the ranker's point
     rows_read: int
 
 
@@ -72,14 +73,14 @@ class Reading:
             places = ((hopes >= bar) & (scored.scores > -np.inf)).nonzero()[0]
             points = [block.description.points.take(rows, 0) for block, rows, _ in self._where(places)]
             scored, ids = scored.exactly(rank, places, points), ids[places]
-        top = _leading(scored, ids, k, leave_out)
+        top = _leading(best, scored, ids, k, leave_out)
         concepts = np.concatenate([block.description.concepts[rows, 0] for block, rows in self.runs])
         return Found(ids[top], scored.scores[top], concepts[places[top]], len(self._ids) + self.sifted_out)
 
     def shortlist(self, rank: Ranker, k: int, leave_out: Ints) -> Shortlist | None:
         """The `k` best images as far as codes can tell. Their points give their order."""
         scored = self.scored(rank)
-        places = np.sort(_leading(scored, self._ids, k, leave_out))
+        places = _leading(among_best, scored, self._ids, k, leave_out)
         if not len(places):
             return None
         like = vars(self.runs[0][0].description)
@@ -90,7 +91,7 @@ class Reading:
         images = Block(self._ids[places], Description(**columns))
         scored = scored.exactly(rank, places, [images.description.points])
         order = best(scored.scores, scored.distances, images.ids, k)
-        return Shortlist(images, order, len(self._ids) + self.sifted_out)
+        return Shortlist(images, order, scored.distances, len(self._ids) + self.sifted_out)
 
     def scored(self, rank: Ranker) -> Scored:
         """By the codes where they can tell, and else by the points."""
@@ -130,8 +131,8 @@ def _at(rows: range | Ints, places: Ints) -> Ints:
     return places + rows.start if isinstance(rows, range) else rows[places]
 
 
-def _leading(scored: Scored, ids: Ints, k: int, leave_out: Ints) -> Ints:
-    top = best(scored.scores, scored.distances, ids, k + len(leave_out))
-    left_out = set(leave_out.tolist())  # for a page or so, far quicker than `np.isin`
-    kept = np.array([image not in left_out for image in ids[top].tolist()], bool)
-    return top[kept & (scored.scores[top] > -np.inf)][:k]
+def _leading(choose: Callable[..., Ints], scored: Scored, ids: Ints, k: int, leave_out: Ints) -> Ints:
+    """The places that `choose` gives for the `k` best images that count."""
+    top = among_best(scored.scores, scored.distances, ids, k + len(leave_out))
+    top = top[~find_sorted(np.sort(leave_out), ids[top])[0] & (scored.scores[top] > -np.inf)]
+    return top[choose(scored.scores[top], scored.distances[top], ids[top], k)]

@@ -5,6 +5,7 @@ difference between that guess and the marks, so near a mark the mark wins.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ostend.arrays import Bools, Floats, Ints
 from ostend.learning.contract import Description, Model, ranks_by_concepts
 from ostend.search.index import Index
 from ostend.search.ranking import Ranker, best, distances_from, ranker_for
-from ostend.search.reading import Found
+from ostend.search.reading import Found, Shortlist
 
 SHORTLIST = 500
 MOST_MARKS = 300  # the newest of each kind; the fit's cost is cubic in them
@@ -35,9 +36,11 @@ class Wish:
     ) -> "Wish":
         marked = Description.join([side for side in (query, positive, negative) if side is not None])
         right = np.arange(len(marked)) <= (0 if positive is None else len(positive))
-        wanted, seen = np.zeros((2, model.concept_count + 1), np.float32)
-        np.add.at(wanted, marked.concepts[right], marked.memberships[right])
-        np.add.at(seen, marked.concepts, marked.memberships)
+        slots, count = marked.concepts.ravel() % (model.concept_count + 1), model.concept_count + 1
+        wanted, seen = (
+            np.bincount(slots, shares.ravel(), count).astype(np.float32)
+            for shares in (marked.memberships * right[:, None], marked.memberships)
+        )
         return cls(marked, right, wanted / (seen + 1))
 
     def guess(self, images: Description) -> Floats:
@@ -45,37 +48,41 @@ class Wish:
         guess: Floats = np.einsum("ij,ij->i", self.rates.take(images.concepts), images.memberships)
         return guess
 
+    @cached_property
     def centre(self) -> Floats:
         """The middle of the positives, pushed away from the negatives."""
-        points, wrong = self.marked.points, ~self.right
-        middle: Floats = points[self.right].mean(0)
-        return middle + wrong.mean() / 2 * (middle - points[wrong].mean(0)) if wrong.any() else middle
+        right, count = int(self.right.sum()), len(self.right)
+        weights = np.where(self.right, (3 * count - right) / right, -1) / (2 * count)
+        first = self.marked.points[0]
+        centre: Floats = first + weights.astype(np.float32) @ (self.marked.points - first)
+        return centre
 
     def rough_ranker(self, model: Model) -> Ranker:
         concepts = np.flatnonzero(self.rates)
         return ranker_for(
-            model, Description(self.centre()[None], concepts[None], self.rates[concepts][None], np.zeros(1))
+            model, Description(self.centre[None], concepts[None], self.rates[concepts][None], np.zeros(1))
         )
 
-    def scores(self, shortlist: Description, order: Ints) -> Floats:
-        """`order` is that of the rough ranking."""
+    def scores(self, shortlist: Shortlist) -> Floats:
+        """For each of its images, which were ranked from the `centre`."""
+        images, order = shortlist.images.description, shortlist.order
         # Far down the list the guess is taken to hold, or a page of positives would lift all alike.
-        half = len(shortlist) // 2
-        background = shortlist.points[
+        half = len(order) // 2
+        background = images.points[
             order[half :: max(1, half // BACKGROUND)] if half >= BACKGROUND else order[:0]
         ]
         known = np.concatenate([self.marked.points, background])
-        surprise = np.r_[self.right - self.guess(self.marked), np.zeros(len(background))]
-        noise = np.r_[
-            QUERY_NOISE, [MARK_NOISE] * (len(self.marked) - 1), [BACKGROUND_NOISE] * len(background)
-        ]
-        distances = _distances(known, shortlist.points)
-        near = distances[len(known) + order[: SHORTLIST // 3], : self.right.sum()].ravel()
+        surprise = np.concatenate([self.right - self.guess(self.marked), np.zeros(len(background))])
+        noise = np.repeat(
+            [QUERY_NOISE, MARK_NOISE, BACKGROUND_NOISE], [1, len(self.marked) - 1, len(background)]
+        )
+        distances = _distances(known, images.points, self.centre, shortlist.distances)
+        near = distances[: self.right.sum()].take(len(known) + order[: SHORTLIST // 3], 1).ravel()
         near.partition(len(near) // 2)
         reach = near[len(near) // 2] or 1.0
-        likeness = np.exp(distances / -reach)
-        weights = np.linalg.solve(likeness[: len(known)] + np.diag(noise), surprise)
-        return self.guess(shortlist) + likeness[len(known) :] @ weights.astype(np.float32)
+        likeness = np.exp(np.multiply(distances, -1 / reach, out=distances), out=distances)
+        weights = np.linalg.solve(likeness[:, : len(known)] + np.diag(noise), surprise)
+        return self.guess(images) + weights.astype(np.float32) @ likeness[:, len(known) :]
 
 
 def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exact: bool = False) -> Found:
@@ -85,18 +92,16 @@ def refine(index: Index, model: Model, wish: Wish, k: int, leave_out: Ints, exac
     if shortlist is None:
         return Found.nothing()
     images, order = shortlist.images, shortlist.order
-    scores = wish.scores(images.description, order)
+    scores = wish.scores(shortlist)
     top = order[best(scores[order], np.arange(len(order), dtype=float), order, k)]
     return Found(images.ids[top], scores[top], images.description.concepts[top, 0], shortlist.rows_read)
 
 
-def _distances(known: Floats, others: Floats) -> Floats:
-    """From `known` and then `others`, to `known`."""
-    # About one of them, so that the expanded square keeps its precision.
-    centre, offsets = known[0], np.ascontiguousarray((known - known[0]).T)
-    distances = np.concatenate([known @ offsets, others @ offsets])
-    squares = distances_from(centre, [known, others])
-    distances *= -2
-    distances += squares[: len(known)] + 2 * (centre @ offsets)
-    distances += squares[:, None]
+def _distances(known: Floats, others: Floats, centre: Floats, squares: Floats) -> Floats:
+    """From `known`, to `known` and then `others`. The squared ones from `centre` to those are `squares`."""
+    # About the centre, so that the expanded square keeps its precision.
+    offsets, own = 2 * (centre - known), distances_from(centre, [known])
+    distances = np.hstack([offsets @ known.T, offsets @ others.T])
+    distances += (own - offsets @ centre)[:, None]
+    distances += np.concatenate([own, squares])
     return np.sqrt(np.maximum(distances, 0, out=distances), out=distances)
