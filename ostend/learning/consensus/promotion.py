@@ -43,7 +43,7 @@ def choose(
     if live and not named and honours(live.model, problem):
         rivals.append((live.model, live.seen))
     over_plain, *over_live = workers(_lead, bare, rivals, learned[name], fitted.state)
-    ranks, reason = _against_plain(problem, over_plain)
+    ranks, reason = _against_plain(problem, over_plain, learned[name].facts.get("one_sided", False))
     # Plain neighbours may always take over from a live model that it is not known to be worse than.
     if ranks and over_live and over_live[0].errors < -MARGIN:
         [rematch] = workers(_rematch, bare, rivals[1:], learned[name], fitted.state, warm_model(problem))
@@ -74,11 +74,13 @@ def _rematch(
     return _lead(problem, rival, caught_up, state)
 
 
-def _against_plain(problem: Problem, lead: Lead) -> tuple[bool, str]:
+def _against_plain(problem: Problem, lead: Lead, one_sided: bool) -> tuple[bool, str]:
     """Whether what was learned should rank, and why."""
     live = problem.live.model if problem.live else None
     holding = isinstance(live, ConsensusModel) and live.ranking is not None
-    if lead.errors > (0 if holding else np.interp(lead.experiences, *MARGIN_OVER_PLAIN)):
+    # A log with nothing wrong in it says as little of a gain as a young one.
+    margin = np.interp(0 if one_sided else lead.experiences, *MARGIN_OVER_PLAIN)
+    if lead.errors > (0 if holding else margin):
         return True, f"It orders {_count(lead)} better than plain neighbours do, by {lead.mean:.3f}."
     if lead.errors > -MARGIN and any(len(ruling.members) for ruling in problem.rulings):
         return (

@@ -12,13 +12,14 @@ from ostend.learning.consensus.votes import PASSED, RIGHT, WRONG, Votes, indicat
 ALWAYS, OFTEN = 0.97, 0.7  # shares of the experiences after one concept that also want another
 LEAST_SUPPORT = 8.0  # more than a query and one careful mark
 ESTABLISHED = 20  # experiences
+ESTABLISHED_ONE_SIDED = 2  # where no mark ever speaks against a merge, look-alikes would all join
 FOUND_EVIDENCE = 3.0
 SURPRISE = 1.5  # low, since a needless division is merged again
 AGREED_REFUSALS = 5  # pairs of "wrong" marks on the same image
 MOST_CONCEPTS = 3000
 
 
-def merges(beliefs: Beliefs, count: int, ruled: int, enough: float) -> Ints:
+def merges(beliefs: Beliefs, count: int, ruled: int, enough: float, one_sided: bool) -> Ints:
     """(count,) each concept's new number, or -1 for one that nobody seeks any more."""
     main = beliefs.main[beliefs.owners]
     telling = (main >= 0) & (main != beliefs.concepts)
@@ -46,7 +47,9 @@ def merges(beliefs: Beliefs, count: int, ruled: int, enough: float) -> Ints:
         if a in (b, -1) or b < ruled:
             continue
         # Many experiences give chance agreement more room, and have less to gain from a merge.
-        needed = enough * (1 + min(sizes[a], sizes[b]) / ESTABLISHED)
+        needed = enough * (
+            1 + min(sizes[a], sizes[b]) / (ESTABLISHED_ONE_SIDED if one_sided else ESTABLISHED)
+        )
         if partners[a][b][0] < needed or partners[a][b][1] < 0:
             continue
         sizes[a] += sizes[b]

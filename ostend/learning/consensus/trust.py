@@ -4,13 +4,16 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ostend.arrays import Floats
-from ostend.learning.consensus.votes import PASSED, QUERY, RIGHT, Votes
+from ostend.learning.consensus.votes import PASSED, QUERY, RIGHT, WRONG, Votes
 
 QUERY_WEIGHT = 7.0  # whoever marks badly still knows what they asked with
 HEAVIEST_PASS = -0.7  # that an image was passed over is only a guess
 WITNESSES = 4
 NEWCOMER_ERRORS = 0.1
 PRIOR_VOTES = 8  # a user's rates start as the crowd's, with the weight of this many votes
+MOSTLY = 0.65
+FEWEST_ONE_SIDED = 2000  # right marks
+FEWEST_REFUSALS = 0.005  # of the votes, beyond slips
 HEAVIEST = np.log(60)
 
 
@@ -64,6 +67,28 @@ def estimate_rates(votes: Votes, inside: Floats, weights: Floats) -> Floats:
         crowd = _shares(counts.sum(axis=0) + 4 * PRIOR_VOTES * newcomer)
         rates = _shares(counts + PRIOR_VOTES * crowd)
         weights = weights_of(rates)
+    return _believed(rates) if is_one_sided(votes, inside) else rates
+
+
+def is_one_sided(votes: Votes, inside: Floats) -> bool:
+    """Whether pages held next to nothing wrong, so that the few refusals are slips and show no border."""
+    right, refused = votes.says == RIGHT, (votes.says == WRONG) | (votes.says == PASSED)
+    if right.sum() < max(MOSTLY * len(inside), FEWEST_ONE_SIDED):
+        return False
+    return bool((inside[right].mean() - inside[refused]).sum() < FEWEST_REFUSALS * len(inside))
+
+
+def _believed(rates: Floats) -> Floats:
+    """Those who accept most images are taken to accept a wrong one as seldom as they miss a right one.
+
+    A one-sided log cannot tell broad concepts from narrow ones and careless users. Left to the second
+    reading, no mark would count, and no fragments would ever be merged.
+    """
+    lenient = rates[:, 1, RIGHT] > MOSTLY
+    slips = np.maximum(1 - rates[:, 1, RIGHT], NEWCOMER_ERRORS)
+    excess = lenient * np.maximum(rates[:, 0, RIGHT] - slips, 0)
+    rates[:, 0, RIGHT] -= excess
+    rates[:, 0, WRONG] += excess
     return rates
 
 
