@@ -25,7 +25,6 @@ from ostend.tasks.snapshot import Standing, read_standing
 
 MOST_COMPONENTS = 10_000
 MOST_COUNTS = 100
-MOST_RENEWED_IN_UPDATE = 0.001  # fewer than below, since an update holds no exam
 MOST_RENEWED = 0.05  # the share of images that may get other vectors under a model that is built upon
 
 
@@ -118,8 +117,6 @@ def _update(bench: Workbench, request: Request) -> LearnReport | None:
         or not last
         or last.request != asdict(request)
     ):
-        return None
-    if bench.snapshot.renewed > MOST_RENEWED_IN_UPDATE * len(bench.snapshot.placement.ids):
         return None
     here = bench.here()
     problem, space = _pose(here, request, cold=False)

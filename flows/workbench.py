@@ -68,7 +68,9 @@ class Workbench:
         metric: Any = space.metric
         counts = tuple(components) if components else None
         rows, marks = self.rows.seen_in(space), self.snapshot.marks(space)
-        return Problem(rows, marks, metric, self.snapshot.rulings, seed, counts, **rest)
+        return Problem(
+            rows, marks, metric, self.snapshot.rulings, seed, counts, renewed=self.snapshot.renewed, **rest
+        )
 
     def todays_space(self) -> Space:
         spec = self.snapshot.standing.state.spec

@@ -9,7 +9,6 @@ import mmap
 import os
 import threading
 import uuid
-import zlib
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
+from zlib_ng.zlib_ng import crc32  # the same sums as zlib gives, several times as fast
 
 from ostend.arrays import Bundle
 from ostend.errors import OstendError
@@ -56,7 +56,7 @@ class Arrays:
         """
         path, files = f"{kind}/{lease}-{uuid.uuid4().hex[:12]}", _as_zarr(bundle)
         self.shelf.put(path, files, durable=kind != SCRATCH)
-        return Ref(path, zlib.crc32(files[MANIFEST]))
+        return Ref(path, crc32(files[MANIFEST]))
 
     def read(self, ref: Ref, *names: str, fresh: bool = False) -> Bundle:
         """The named arrays, or all, read-only and checked against their checksums."""
@@ -100,13 +100,13 @@ class Arrays:
         if not fresh:
             with suppress(FileNotFoundError):
                 content, identity = _map(self.shelf.local(path))
-                if (_known_checksum(identity, content) if identity else zlib.crc32(content)) == checksum:
+                if (_known_checksum(identity, content) if identity else crc32(content)) == checksum:
                     return content
         try:
             content = _map(self.shelf.local(path, fresh=True))[0]  # the fault may have been the cache's
         except FileNotFoundError:
             raise Damaged.at(self.shelf, path, "is missing") from None
-        if zlib.crc32(content) != checksum:
+        if crc32(content) != checksum:
             raise Damaged.at(self.shelf, path, "does not match its checksum")
         return content
 
@@ -114,7 +114,7 @@ class Arrays:
 @cached(LRUCache(1 << 14), key=lambda identity, content: identity, lock=threading.Lock())
 def _known_checksum(identity: Hashable, content: mmap.mmap | bytes) -> int:
     """A run maps a large file many times for a few rows each, and checks it the first time."""
-    return zlib.crc32(content)
+    return crc32(content)
 
 
 def _as_zarr(bundle: Bundle) -> dict[str, bytes | memoryview]:
@@ -124,7 +124,7 @@ def _as_zarr(bundle: Bundle) -> dict[str, bytes | memoryview]:
 
     arrays = {name: np.asarray(array, order="C") for name, array in bundle.arrays.items()}
     described = {
-        name: {"shape": array.shape, "dtype": array.dtype.str, "crc32": zlib.crc32(_bytes_of(array))}
+        name: {"shape": array.shape, "dtype": array.dtype.str, "crc32": crc32(_bytes_of(array))}
         for name, array in arrays.items()
     }
     metadata: dict[str, Any] = {}

@@ -91,7 +91,9 @@ def _stretches(pieces: Sequence[Piece], span: Ints) -> list[Piece]:
 def _loads(pieces: Sequence[Piece], rows: int) -> list[list[Piece]]:
     """By their rows and not their number, as images that came in together may all lie in one band."""
     numbers = (np.cumsum([piece.sizes.sum() for piece in pieces]) - 1) // rows
-    return [[pieces[at] for at in np.flatnonzero(numbers == number)] for number in np.unique(numbers)]
+    return [
+        [pieces[at] for at in np.flatnonzero(numbers == number).tolist()] for number in np.unique(numbers)
+    ]
 
 
 def _join(pieces: Sequence[Piece], arrays: Arrays, lease: str) -> Piece:

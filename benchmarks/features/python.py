@@ -56,6 +56,7 @@ def _library(c: Collection, keys: list[str]) -> Costs:
     yield "Add 100 vectors", repeated(add)
     yield "Remove 100 images", repeated(lambda: c.remove(added.pop()))
     yield "Search", repeated(lambda: c.search(keys[0]))
+    yield "Plain search", repeated(lambda: c.search(keys[0], learned=False))
     yield (
         "Search with a new filter",
         repeated(lambda: c.search(keys[0], where=f"site = {next(numbers) % 100}")),

@@ -126,6 +126,7 @@ class Problem:
     # Both are None for a cold start, as after a withdrawal. Images may have come and gone since.
     previous: Round | None = None  # this method's last round
     live: Live | None = None
+    renewed: int = 0  # images that came back or got another vector since the last round
 
 
 class Workers(Protocol):

@@ -106,9 +106,9 @@ class Layout:
 
         Not for new images: those of a new kind would scatter over the cells, and miss each other.
         """
-        cells, likeliest = np.full(len(block), -1), block.description.concepts[:, 0]
         if not self.by_concept:
             return [replace(block, cells=nearest(block.description.points, self.typical.points, 1)[1][:, 0])]
+        cells, likeliest = np.full(len(block), -1), block.description.concepts[:, 0]
         for concept in np.intersect1d(likeliest, self.cell_concepts):
             rows, own = np.flatnonzero(likeliest == concept), np.flatnonzero(self.cell_concepts == concept)
             cells[rows] = own[nearest(block.description.points[rows], self.typical.points[own], 1)[1][:, 0]]

@@ -74,9 +74,11 @@ class Sieve:
     def nearest(self, point: Floats, cells: Ints, count: int, visible: Ints | None = None) -> Nearest:
         """The rows in `cells` that seem so. `visible` is from `as_bits`."""
         query, cells = self.sketcher.turned(point), np.ascontiguousarray(cells, np.int64)
-        settings = faiss.SearchParametersIVF(nprobe=len(cells))
+        settings = faiss.SearchParametersIVF()
+        settings.nprobe = len(cells)
         if visible is not None:
-            settings.sel = selector = faiss.IDSelectorBitmap(visible)  # noqa: F841 - FAISS keeps only a pointer
+            selector = faiss.IDSelectorBitmap(len(visible), faiss.swig_ptr(visible))
+            settings.sel = selector  # only a pointer, so the name has to outlive the search
         distances, rows = np.empty(count, np.float32), np.empty(count, np.int64)
         # The wrapper of this method takes no settings, and without them searches would share one `nprobe`.
         asked, probed, estimates, found = map(faiss.swig_ptr, (query, cells, distances, rows))
@@ -87,7 +89,7 @@ class Sieve:
     def _lists(self) -> Any:
         """FAISS interleaves the sketches in memory of its own. How it does so is not stored."""
         quantiser, cells = self.sketcher.quantiser(), len(self.cell_starts) - 1
-        plain = faiss.IndexIVFPQ(faiss.IndexFlatL2(quantiser.d), quantiser.d, cells, quantiser.M, BITS)
+        plain: Any = faiss.IndexIVFPQ(faiss.IndexFlatL2(quantiser.d), quantiser.d, cells, quantiser.M, BITS)
         plain.pq, plain.by_residual, plain.is_trained = quantiser, False, True
         for sketches in self.sketches():
             first, plain.ntotal = plain.ntotal, plain.ntotal + len(sketches)

@@ -46,7 +46,8 @@ class Placement:
         order = np.argsort(self.segments, kind="stable")
         used, starts = np.unique(self.segments[order], return_index=True)
         for segment, places in zip(used.tolist(), np.split(order, starts[1:]), strict=False):
-            gathered[places] = _segment_vectors(arrays, self.refs[segment])[self.rows[places]]
+            stored = _segment_vectors(arrays, self.refs[segment])
+            gathered[_span(places)] = stored[_span(self.rows[places])]
         return gathered
 
 
@@ -117,6 +118,11 @@ def _locate(connection: Connection, encoder: int, *conditions: ColumnElement[boo
         for row in connection.execute(select(segments).where(segments.c.id.in_(some)))
     }
     return Placement(ids, numbers, rows, refs)
+
+
+def _span(rows: Ints) -> slice | Ints:
+    """Rows that follow each other, as most do, are copied once and not twice."""
+    return slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
 @lru_cache(maxsize=2)

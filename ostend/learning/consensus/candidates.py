@@ -10,7 +10,7 @@ from ostend.arrays import Bundle
 from ostend.errors import OstendError
 from ostend.learning.consensus.finishing import finish, resume
 from ostend.learning.consensus.fitting import Fit, Ground, Settings, advance, start
-from ostend.learning.consensus.history import RETEACH, change, demands, extent, lost_examples, warm_model
+from ostend.learning.consensus.history import aged, demands, extent, needs_teaching, warm_model
 from ostend.learning.consensus.holdout import Exam, training_log
 from ostend.learning.consensus.model import ConsensusModel, arrays_of, from_arrays
 from ostend.learning.consensus.rankings import RANKINGS, ranked
@@ -157,16 +157,14 @@ def _refresh(problem: Problem, last: ConsensusModel, surveyed: Survey) -> Consen
 
 def _catch_up(ground: Ground, model: ConsensusModel, steps: list[Settings]) -> tuple[Fit, dict[str, Any]]:
     """One E-step takes in a few new marks. Appearance is taught again once there is more for it to learn."""
-    problem, fit, history = ground.problem, resume(ground, model), model.facts["fit"] | {"warm": True}
+    problem, fit = ground.problem, resume(ground, model)
+    history = aged(model.facts["fit"], problem)
+    history["warm"] = True
     unexplained = problem.marks.revisions[misfits(ground.votes, fit.beliefs, fit.weights)]
-    if (
-        change(history["taught"], problem) > RETEACH
-        or (unexplained > history["taught"]["revision"]).any()
-        or lost_examples(model, problem)
-    ):
+    if needs_teaching(model, problem) or (unexplained > history["taught"]["revision"]).any():
         for settings in steps:
             fit = advance(ground, fit, settings)
-        history["taught"] = extent(problem)
+        history |= {"taught": extent(problem), "renewed": 0}
     return fit, history
 
 

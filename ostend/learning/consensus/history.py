@@ -1,6 +1,8 @@
 """What a model was fitted to, and how much has changed since."""
 
 import zlib
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -20,17 +22,22 @@ def warm_model(problem: Problem) -> ConsensusModel | None:
     return model if change(model.facts["fit"]["started"], problem) <= RESTART else None
 
 
+def aged(history: Mapping[str, Any], problem: Problem) -> dict[str, Any]:
+    """A model's history, with the vectors that were replaced since its appearance was taught."""
+    return {**history, "renewed": history.get("renewed", 0) + problem.renewed}
+
+
+def needs_teaching(model: ConsensusModel, problem: Problem) -> bool:
+    history, examples = aged(model.facts["fit"], problem), model.memory["example_ids"]
+    changed = max(change(history["taught"], problem), history["renewed"] / len(problem.rows.ids))
+    return changed > RETEACH or not np.isin(examples[examples >= 0], problem.rows.ids).all()
+
+
 def honours(model: Model, problem: Problem) -> bool:
     """Whether it was fitted under today's rulings and asked counts."""
     if isinstance(model, ConsensusModel):
         return bool(model.facts["fit"]["demands"] == demands(problem))
     return not problem.rulings and not problem.components
-
-
-def lost_examples(model: ConsensusModel, problem: Problem) -> bool:
-    """Whether an image that taught it has been removed."""
-    examples = model.memory["example_ids"]
-    return not np.isin(examples[examples >= 0], problem.rows.ids).all()
 
 
 def demands(problem: Problem) -> int:

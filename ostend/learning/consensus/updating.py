@@ -15,7 +15,7 @@ from ostend.learning.consensus.finishing import (
     user_facts,
 )
 from ostend.learning.consensus.fitting import Fit, Ground
-from ostend.learning.consensus.history import RETEACH, change, lost_examples, warm_model
+from ostend.learning.consensus.history import aged, needs_teaching, warm_model
 from ostend.learning.consensus.model import ConsensusModel, Known, from_arrays
 from ostend.learning.consensus.restructuring import misfits
 from ostend.learning.consensus.survey import Survey
@@ -25,6 +25,7 @@ from ostend.learning.ranking_score import surrounded
 
 LARGE = 100_000  # images and marks together: below it, a whole round is quick and judges everything anew
 UNEXPLAINED = 0.005  # the share of the log that may wait for concepts of its own
+MOST_RENEWED = 0.001  # of the vectors: few, since an update holds no exam
 JUDGED = 5  # experiences after which a user keeps their rates until the next round
 
 
@@ -32,13 +33,11 @@ def update(problem: Problem) -> Update | None:
     model, live, marks = warm_model(problem), problem.live, problem.marks
     if not (model and live and problem.previous) or len(problem.rows.ids) + len(marks.images) < LARGE:
         return None
-    history, state = model.facts["fit"], problem.previous.state.arrays
-    if (
-        "digests" not in model.memory
-        or change(history["taught"], problem) > RETEACH
-        or lost_examples(model, problem)
-    ):
+    if "digests" not in model.memory or needs_teaching(model, problem):
         return None
+    if problem.renewed > MOST_RENEWED * len(problem.rows.ids):
+        return None
+    history, state = aged(model.facts["fit"], problem), problem.previous.state.arrays
     marks = surrounded(marks, problem.rows, from_arrays(Around, state))
     surveyed = from_arrays(Survey, state)
     unsampled = replace(surveyed, ids=surveyed.ids[:0])

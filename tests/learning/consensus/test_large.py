@@ -157,3 +157,14 @@ def test_users_keep_their_weight_and_fragments_join_where_pages_hold_nothing_wro
     assert homogeneity_score(labels, concepts_of(model, vectors)) > 0.99
     monkeypatch.setattr(trust, "FEWEST_ONE_SIDED", np.inf)
     assert model.concept_count < 0.75 * model_of(vectors, log).concept_count
+
+
+def test_vectors_that_are_replaced_a_few_at_a_time_add_up_to_teaching_again(learned):
+    earlier, fitted, verdict = learned
+    taught = []
+    for _ in range(2):
+        problem = replace(after(earlier, earlier, fitted, verdict), renewed=30)
+        before = verdict.model.appearance.ballots
+        fitted, verdict = learn(problem)
+        taught.append(not np.array_equal(verdict.model.appearance.ballots, before))
+    assert taught == [False, True]
