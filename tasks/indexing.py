@@ -70,7 +70,8 @@ def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool
         budget=len(rows.ids),
     )
     if gauge.queries:
-        layout = budget.measured(layout, model, gauge.queries, [s.leaders for s in shards if s.leaders])
+        leaders = [shard.leaders for shard in shards if shard.leaders]
+        layout = replace(layout, budget=budget.budget_for(layout, model, gauge.queries, leaders))
     return write_directory(arrays, lease, layout), refs
 
 

@@ -1,7 +1,6 @@
 """How many rows a search must read to agree with reading all of them, measured on each index."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import scipy.sparse
@@ -10,15 +9,12 @@ from ostend.arrays import Floats, Ints, squared_distances
 from ostend.learning.contract import Description, Model, ranks_by_concepts
 from ostend.search.layout import PAGE, Layout
 from ostend.search.ranking import Block, best, ranker_for
-from ostend.search.sieve import Sieve
 
 EXHAUSTIVE_ROWS = 8192  # reading this many costs about a search's fixed work, and is exact
 FEWEST_ROWS = 2048
 QUERIES = 256
 # The shares of the best images to be found: always, and while that reads at most this share of the rows.
 NEEDED, WANTED, CHEAP_SHARE = 0.987, 0.992, 0.018
-SIFTED = 0.999  # of the best images in the cells that are read, the share that a sieve must leave
-WIDENED = 0.2  # the share of queries for which it leaves more rows than usual
 ROWS_AT_ONCE = 4096
 
 Leaders = tuple[Floats, Ints]  # (queries, PAGE) scores and ids, in no order
@@ -38,36 +34,16 @@ def leaders(block: Block, model: Model, queries: Description) -> Leaders:
     return _best_of(parts)
 
 
-def measured(layout: Layout, model: Model, queries: Description, parts: Sequence[Leaders]) -> Layout:
-    """With the budget, and the sieve if any, that find the `leaders` of every shard."""
-    sizes, rows = np.diff(layout.cell_starts), list(map(layout.rows_of, _best_of(parts)[1]))
-    ranks = [ranker_for(model, queries[[number]]) for number in range(len(queries))]
-    orders = [best(*layout.rank_cells(rank), layout.cell_starts, len(sizes)) for rank in ranks]
-    befores = [np.cumsum(sizes[order]) - sizes[order] for order in orders]
-    depths = [
-        before[np.argsort(order)[layout.cell_starts.searchsorted(own, "right") - 1]] + 1
-        for order, before, own in zip(orders, befores, rows, strict=True)
-    ]
+def budget_for(layout: Layout, model: Model, queries: Description, parts: Sequence[Leaders]) -> int:
+    """From the `leaders` of every shard."""
+    sizes, depths = np.diff(layout.cell_starts), []
+    for number, ids in enumerate(_best_of(parts)[1]):
+        order = best(*layout.rank_cells(ranker_for(model, queries[[number]])), layout.cell_starts, len(sizes))
+        before = np.empty_like(sizes)
+        before[order] = np.cumsum(sizes[order]) - sizes[order]
+        depths.append(before[layout.cell_starts.searchsorted(layout.rows_of(ids), "right") - 1] + 1)
     needed, wanted = np.quantile(depths, [NEEDED, WANTED])
-    layout = replace(layout, budget=int(max(FEWEST_ROWS, needed, min(wanted, CHEAP_SHARE * len(layout.ids)))))
-    if not layout.sieve:
-        return layout
-    cells = [order[before < layout.budget] for order, before in zip(orders, befores, strict=True)]
-    reached = [own[depth <= layout.budget] for own, depth in zip(rows, depths, strict=True)]
-    return replace(layout, sieve=_meshed(layout.sieve, queries.points, cells, reached))
-
-
-def _meshed(sieve: Sieve, points: Floats, cells: Sequence[Ints], wanted: Sequence[Ints]) -> Sieve | None:
-    """The finest that leaves each query's `wanted` rows of its `cells`. None if it would leave too many."""
-    found = [sieve.nearest(point, own, FEWEST_ROWS) for point, own in zip(points, cells, strict=True)]
-    behind = np.array([estimates - estimates[PAGE - 1] for estimates, _ in found])
-    margins, needs = np.quantile(behind, WIDENED, axis=0), []
-    for gaps, (_, rows), own in zip(behind, found, wanted, strict=True):
-        places = np.isin(rows, own).nonzero()[0]
-        places = np.r_[places, np.full(len(own) - len(places), FEWEST_ROWS - 1)]
-        needs.append(np.minimum(places, margins.searchsorted(gaps[places])))
-    last = max(int(np.quantile(np.concatenate(needs), SIFTED)), PAGE)
-    return replace(sieve, kept=last + 1, margin=float(margins[last])) if last < FEWEST_ROWS - 1 else None
+    return int(max(FEWEST_ROWS, needed, min(wanted, CHEAP_SHARE * len(layout.ids))))
 
 
 def _memberships(images: Description, model: Model) -> scipy.sparse.csr_array:

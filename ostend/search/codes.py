@@ -34,12 +34,9 @@ class Coder:
         # Each column is shifted a little, or narrow ones that move together would all round together.
         shifts = np.random.default_rng(0).uniform(127, 128, len(low)).astype(np.float32)
         coder, some = cls((low + high) / 2 - shifts * step, step), sample[:: 1 + len(sample) // 2048]
-        near = nearest(some[::16] - coder.origin, some - coder.origin, 11)[1]
-        true, coded = (
-            np.linalg.norm(points[near[:, 1:]] - points[::16, None], axis=2)
-            for points in (some, coder.encode(some) * np.float32(step))
-        )
-        faithful = np.median(np.ptp(coded - true, axis=1)) < SLACK * step < np.median(true)
+        rounded = coder.encode(some) * np.float32(step)
+        true, coded = to_neighbours(some - coder.origin, rounded, rounded)
+        faithful = np.median(np.ptp(coded - true, axis=1)) < coder.slack < np.median(true)
         return coder if faithful else None
 
     def encode(self, points: Floats) -> Ints:
@@ -67,9 +64,9 @@ class Coder:
         distances *= self.step**2
         return distances
 
-    def nearer(self, distances: Floats) -> Floats:
-        """The least that these squared distances may be worth against others."""
-        return np.square(np.maximum(np.sqrt(distances) - SLACK * self.step, 0))
+    @property
+    def slack(self) -> float:
+        return SLACK * self.step
 
     @cached_property
     def _quantiser(self) -> Any:
@@ -77,3 +74,17 @@ class Coder:
 
     def __reduce__(self) -> tuple[type, tuple[Floats, float]]:
         return Coder, (self.origin, self.step)
+
+
+def to_neighbours(points: Floats, rounded: Floats, queries: Floats) -> tuple[Floats, Floats]:
+    """From some points to their ten nearest: the distances, and those between `queries` and `rounded`."""
+    near = nearest(points[::16], points, 11)[1][:, 1:]
+    true, seeming = (
+        np.linalg.norm(to[near] - at[::16, None], axis=2) for at, to in ((points, points), (queries, rounded))
+    )
+    return true, seeming
+
+
+def nearer(distances: Floats, slack: float) -> Floats:
+    """The least that these estimates of squared distances may be worth against others."""
+    return np.square(np.maximum(np.sqrt(np.maximum(distances, 0)) - slack, 0))

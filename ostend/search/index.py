@@ -10,7 +10,7 @@ import numpy as np
 from ostend.arrays import Bools, Ints, distinct, find_sorted, ranges
 from ostend.learning.contract import NO_CONCEPT, Description, Model
 from ostend.search.codes import Coder
-from ostend.search.layout import PAGE, Layout
+from ostend.search.layout import PAGE, Layout, sifted_for
 from ostend.search.ranking import Block, Ranker, best, ranker_for
 from ostend.search.reading import EVERY_ROW, Found, Reading, Run, Shortlist
 from ostend.search.sieve import as_bits
@@ -18,7 +18,7 @@ from ostend.search.sieve import as_bits
 GATHERED_ROWS = 16_384  # a filter that keeps up to this many gets a copy of them, and is exact
 SMALL_BLOCK = 8192
 COPYING = 20  # rows that are read in place in the time that one is copied out
-SIFTING = 12  # a sieve pays once there are this many rows for each that it leaves
+SIFTING = 4  # a sieve pays once there are this many rows for each that may pass it
 
 
 @dataclass(frozen=True)
@@ -96,31 +96,28 @@ class Index:
     ) -> Found:
         """The `k` best images. `within` a concept, it reads other cells only to fill the page."""
         wanted = k + len(leave_out)
-        reading = self._reading(rank, wanted, wanted, within, exact)
+        reading = self._reading(rank, wanted, max(wanted / PAGE, 1) ** 0.5, within, exact)
         return reading.best(rank, k, leave_out) if reading.runs else Found.nothing()
 
     def shortlist(self, rank: Ranker, k: int, leave_out: Ints, exact: bool = False) -> Shortlist | None:
         """As `Reading.shortlist`."""
-        reading = self._reading(rank, k + len(leave_out), PAGE, NO_CONCEPT, exact)
+        reading = self._reading(rank, k + len(leave_out), 1, NO_CONCEPT, exact)
         return reading.shortlist(rank, k, leave_out) if reading.runs else None
 
-    def _reading(self, rank: Ranker, wanted: int, sure: int, within: int, exact: bool) -> Reading:
-        """For the `wanted` best images, of which the first `sure` are to agree with reading every row."""
+    def _reading(self, rank: Ranker, wanted: int, budgets: float, within: int, exact: bool) -> Reading:
         layout, coder = self.layout, None if exact else self.coder
         if not layout or exact or (within == NO_CONCEPT and len(layout.ids) <= layout.budget):
             shards = (
                 [layout.shard(number) for number in range(len(layout.shard_starts) - 1)] if layout else []
             )
             return Reading([(block, EVERY_ROW) for block in (*shards, *self.loose)], self.hidden, coder)
-        budgets = max(sure / PAGE, 1) ** 0.5
         cells = self._probe(layout, rank, wanted, max(int(budgets * layout.budget), 4 * wanted), within)
         beside: list[Run] = [(block, EVERY_ROW) for block in self._beside(cells) if len(block)]
         starts, ends = layout.cell_starts[cells], layout.cell_starts[cells + 1]
         spanned, counting = int((ends - starts).sum()), int(self._laid_out[cells].sum())
-        if layout.sieve and spanned > SIFTING * (least := int(budgets * layout.sieve.kept) + wanted):
-            rows = layout.sieve.sift(rank.point, cells, min(sure, wanted), least, self._visible_bits)
-            if rows is not None:
-                return Reading(layout.scattered(np.sort(rows)) + beside, None, coder, counting - len(rows))
+        sifts = layout.sieve and spanned > SIFTING * sifted_for(wanted)
+        if sifts and (rows := layout.sift(rank, cells, wanted, self._visible_bits)) is not None:
+            return Reading(layout.scattered(rows) + beside, None, coder, counting - len(rows))
         if self.hidden is None:
             return Reading(layout.runs(cells) + beside, None, coder)
         rows = ranges(starts, ends)

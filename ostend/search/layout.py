@@ -10,12 +10,13 @@ import numpy as np
 from ostend.arrays import Floats, Ints
 from ostend.learning.contract import Description
 from ostend.learning.neighbours import nearest
-from ostend.search.codes import Coder
+from ostend.search.codes import Coder, nearer
 from ostend.search.ranking import Block, Ranker
 from ostend.search.reading import EVERY_ROW, Reading, Run
 from ostend.search.sieve import Sieve
 
 PAGE = 21  # the results that the budget is measured for, with the query itself
+BAR_SETTERS = 8  # for each wanted row
 
 
 @dataclass(frozen=True)
@@ -101,6 +102,20 @@ class Layout:
         scored = self._cells.scored(rank)
         return scored.scores, scored.distances
 
+    def sift(self, rank: Ranker, cells: Ints, wanted: int, visible: Ints | None) -> Ints | None:
+        """The few rows of these cells that can be among the `wanted` best, ascending. None if many can."""
+        assert self.sieve
+        distances, rows = self.sieve.nearest(rank.point, cells, most := sifted_for(wanted), visible)
+        if len(rows) <= wanted:
+            return np.sort(rows)
+        # The nearest few set a score to beat. Any other row may share as much with the query as a row can.
+        few = np.argsort(rows[: BAR_SETTERS * wanted])
+        shared = rank.shared([(block.description, own) for block, own in self.scattered(rows[few])])
+        bar = np.partition(rank.model.score(shared, distances[few]), -wanted)[-wanted]
+        hopes = rank.model.score(rank.most_shared, nearer(distances, float(self.sieve.sketcher.slack)))
+        rows = rows[hopes >= bar]
+        return np.sort(rows) if len(rows) < most else None
+
     def place(self, block: Block) -> list[Block]:
         """Images that it holds, described anew, each with the cell that it would now lie in.
 
@@ -113,6 +128,11 @@ class Layout:
             rows, own = np.flatnonzero(likeliest == concept), np.flatnonzero(self.cell_concepts == concept)
             cells[rows] = own[nearest(block.description.points[rows], self.typical.points[own], 1)[1][:, 0]]
         return by_placing(replace(block, cells=cells))
+
+
+def sifted_for(wanted: int) -> int:
+    """The most rows that may pass the sieve."""
+    return 2048 + 12 * wanted
 
 
 def by_placing(block: Block) -> list[Block]:

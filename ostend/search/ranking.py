@@ -50,6 +50,11 @@ class Ranker:
     # None where they count for nothing.
     sought: Floats | None = None
 
+    @property
+    def most_shared(self) -> Floats:
+        """(1,) the most that `shared` can be."""
+        return np.zeros(1, np.float32) if self.sought is None else self.sought.max(keepdims=True)
+
     def shared(self, runs: Sequence[tuple[Description, slice | Ints]]) -> Floats:
         """The chance that each row is in the query's concept; or one 0 for all."""
         if self.sought is None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ostend.arrays import Bools, Floats, Ints, find_sorted, picked
 from ostend.learning.contract import Description
-from ostend.search.codes import Coder
+from ostend.search.codes import Coder, nearer
 from ostend.search.ranking import Block, Ranker, among_best, best, distances_from
 
 Run = tuple[Block, slice | Ints]
@@ -69,7 +69,7 @@ class Reading:
         places = np.arange(len(ids))
         if scored.coder:
             bar = np.partition(scored.scores, -wanted)[-wanted] if len(ids) > wanted else -np.inf
-            hopes = rank.model.score(scored.shared, scored.coder.nearer(scored.distances))
+            hopes = rank.model.score(scored.shared, nearer(scored.distances, scored.coder.slack))
             places = ((hopes >= bar) & (scored.scores > -np.inf)).nonzero()[0]
             points = [block.description.points.take(rows, 0) for block, rows, _ in self._where(places)]
             scored, ids = scored.exactly(rank, places, points), ids[places]

@@ -14,11 +14,12 @@ import numpy as np
 
 from ostend.arrays import Bools, Floats, Ints
 from ostend.learning.neighbours import Nearest
+from ostend.search.codes import to_neighbours
 
 BITS = 4  # for a pair of values: FAISS looks up codes of this size in the processor's registers
 TRAINING_ROWS = 4096
 ROWS_AT_ONCE = 4096
-WIDENING = 3
+DEVIATIONS = 3.0  # of a sketched distance's error, by which two images can change places
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Sketcher:
     centre: Floats  # (p,)
     turn: Floats  # (p, 2 * pairs) with orthonormal rows
     levels: Floats  # (pairs, 2 ** BITS, 2)
+    slack: Floats  # () the distance by which an image can seem farther than it is, against others
 
     @classmethod
     def fitted_to(cls, sample: Floats) -> "Sketcher":
@@ -35,10 +37,13 @@ class Sketcher:
         pairs = (width + 1) // 2
         normal = np.random.default_rng(0).normal(size=(2 * pairs, width))
         turn = np.ascontiguousarray(np.linalg.qr(normal)[0].T, np.float32)
-        quantiser = faiss.ProductQuantizer(2 * pairs, pairs, BITS)
+        quantiser: Any = faiss.ProductQuantizer(2 * pairs, pairs, BITS)
         quantiser.cp.min_points_per_centroid = 1
-        quantiser.train((sample[:: 1 + len(sample) // TRAINING_ROWS] - centre) @ turn)
-        return cls(centre, turn, faiss.vector_to_array(quantiser.centroids).reshape(pairs, -1, 2))
+        some = (sample[:: 1 + len(sample) // TRAINING_ROWS] - centre) @ turn
+        quantiser.train(some)
+        true, sketched = to_neighbours(some, quantiser.decode(quantiser.compute_codes(some)), some)
+        slack = np.array(DEVIATIONS * np.sqrt((sketched - true).var(axis=1, ddof=1).mean()), np.float32)
+        return cls(centre, turn, faiss.vector_to_array(quantiser.centroids).reshape(pairs, -1, 2), slack)
 
     def turned(self, points: Floats) -> Floats:
         return np.asarray((points - self.centre) @ self.turn, np.float32)
@@ -60,18 +65,8 @@ class Sieve:
     sketcher: Sketcher
     cell_starts: Ints
     sketches: Callable[[], Iterable[Ints]]  # of each shard in turn
-    kept: int = 0  # the rows to leave for a page
-    margin: float = 0  # the squared distance by which the last of them lies behind the page, for most queries
 
-    def sift(self, point: Floats, cells: Ints, sure: int, least: int, visible: Ints | None) -> Ints | None:
-        """At least `least` rows, which hold the `sure` best. None where too many are too close to call."""
-        estimates, rows = self.nearest(point, cells, most := WIDENING * least, visible)
-        if len(rows) <= least:
-            return rows
-        close = estimates.searchsorted(estimates[sure - 1] + self.margin, "right")
-        return rows[: max(least, close)] if close < most else None
-
-    def nearest(self, point: Floats, cells: Ints, count: int, visible: Ints | None = None) -> Nearest:
+    def nearest(self, point: Floats, cells: Ints, count: int, visible: Ints | None) -> Nearest:
         """The rows in `cells` that seem so. `visible` is from `as_bits`."""
         query, cells = self.sketcher.turned(point), np.ascontiguousarray(cells, np.int64)
         settings = faiss.SearchParametersIVF()

@@ -38,8 +38,7 @@ def write_directory(arrays: Arrays, lease: str, layout: Layout) -> Ref:
     bounds = {"cell_starts": layout.cell_starts, "shard_starts": layout.shard_starts}
     facts = {"by_concept": layout.by_concept, "budget": layout.budget}
     coder = {"origin": layout.coder.origin, "step": np.array(layout.coder.step)} if layout.coder else {}
-    sieve = layout.sieve
-    sketcher = vars(sieve.sketcher) | {"mesh": np.array([sieve.kept, sieve.margin])} if sieve else {}
+    sketcher = vars(layout.sieve.sketcher) if layout.sieve else {}
     return arrays.write(
         "index", lease, Bundle(vars(layout.typical) | rows | bounds | coder | sketcher, facts)
     )
@@ -80,7 +79,7 @@ def open_index(arrays: Arrays, files: VersionFiles) -> Index:
         files.shards,
         stored["cell_starts"],
         Coder(stored["origin"], float(stored["step"])) if "step" in stored else None,
-        Sketcher(stored["centre"], stored["turn"], stored["levels"]) if "turn" in stored else None,
+        Sketcher(*(stored[field.name] for field in fields(Sketcher))) if "slack" in stored else None,
         ids=stored["ids"],
         concepts=stored["likeliest"],
         typical=_block(directory).description,
@@ -88,9 +87,6 @@ def open_index(arrays: Arrays, files: VersionFiles) -> Index:
         # Format 1 states no facts.
         **{"by_concept": True, "budget": max(8192, len(stored["ids"]) // 80)} | dict(directory.facts),
     )
-    if layout.sieve:
-        kept, margin = stored["mesh"].tolist()
-        layout = replace(layout, sieve=replace(layout.sieve, kept=int(kept), margin=margin))
     index = Index(layout, coder=layout.coder)
     if files.patch is None:
         return index

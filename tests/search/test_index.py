@@ -1,12 +1,18 @@
 """The stored index against a ranking of every row, made here from the model's own descriptions."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from ostend.search.cells import Centres
+from ostend.learning.contract import Description
+from ostend.learning.plain import PlainNeighbours
+from ostend.search.cells import Centres, lay_out
 from ostend.search.codes import Coder
-from ostend.search.sieve import Sieve
+from ostend.search.layout import Layout
+from ostend.search.ranking import Block, ranker_for
+from ostend.search.sieve import Sieve, Sketcher
 from tests.clusters import blobs, collection_of, rows_of, teach
 
 IMAGES = 20_000
@@ -109,8 +115,8 @@ def test_a_sieve_leaves_few_rows_of_a_broad_reading_and_the_page_still_agrees(tm
     collection.learn()
     copy = str(IMAGES - 7)  # among more near copies than the sieve leaves rows
     assert collection.search(copy) == collection.search(copy, exact=True)
-    sifted, sift = [], Sieve.sift
-    monkeypatch.setattr(Sieve, "sift", lambda *args: sifted.append(sift(*args)) or sifted[-1])
+    sifted, sift = [], Layout.sift
+    monkeypatch.setattr(Layout, "sift", lambda *args: sifted.append(sift(*args)) or sifted[-1])
     assert agreement(collection, vectors, np.arange(IMAGES)) >= 0.97
     assert len(sifted) == len(QUERIES[::2])
     assert 10 * max(map(len, sifted)) < collection.search("0").share_read * IMAGES
@@ -129,6 +135,40 @@ def test_a_sieve_leaves_few_rows_of_a_broad_reading_and_the_page_still_agrees(tm
     assert agreement(collection, vectors, present[present % 3 == 0], where="third = 0") >= 0.97
     assert sifted
     assert collection.check() == []
+
+
+@dataclass(frozen=True)
+class Halves(PlainNeighbours):
+    """Two concepts, by the sign of the first value. Sharing one is worth far more than a sketch's error."""
+
+    concept_count: int = 2
+
+    def describe(self, vectors, ids=None):
+        concepts = (vectors[:, :1] > 0).astype(np.int32)
+        return Description(vectors, concepts, np.ones_like(vectors[:, :1]), vectors[:, 0] * 0)
+
+    def score(self, shared, squared_distance):
+        return 25 * shared - squared_distance
+
+
+def test_a_sieve_keeps_the_farther_rows_that_win_by_their_concept():
+    vectors, model = np.random.default_rng(0).normal(size=(IMAGES, 66)).astype(np.float32), Halves()
+    vectors[:, 0] = np.where(np.arange(IMAGES) % 100, -0.1, 0.1)
+    images = Block(np.arange(IMAGES), model.describe(vectors))
+    whole, sketcher = lay_out(images, PlainNeighbours()), Sketcher.fitted_to(vectors)
+    sketches = [sketcher.encode(whole.shard(0).description.points)]
+    layout = replace(whole, sieve=Sieve(sketcher, whole.cell_starts, lambda: sketches))
+    sifted = 0
+    for query in range(0, 2000, 50):
+        rank = ranker_for(model, images.description[[query]])
+        rows = layout.sift(rank, np.arange(len(layout.typical)), 20, None)
+        if rows is not None:
+            sifted += 1
+            scores = (
+                25 * (vectors[:, 0] == vectors[query, 0]) - cdist(vectors[[query]], vectors, "sqeuclidean")[0]
+            )
+            assert np.isin(np.argsort(-scores)[:20], layout.ids[rows]).sum() >= 19
+    assert sifted >= 20
 
 
 def test_added_images_of_a_new_kind_find_each_other_and_a_refinement_is_as_exact(tmp_path, monkeypatch):
