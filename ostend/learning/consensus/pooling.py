@@ -10,6 +10,7 @@ LOCAL_SHARE = 1 / 3  # the chance that an image shown in a search is in a given 
 SUREST = 5.0  # pooled votes on one image are not independent, so they count for no more than this
 PARTNERS = 16  # the groups that each is compared with on one image: popular images cost no more than others
 ENOUGH = 3.5
+LARGE_GROUP = 3  # experiences
 AGREEMENT = 0.2
 
 
@@ -18,14 +19,16 @@ def pool(ratios: sp.csr_array) -> Ints:
     groups = np.arange(ratios.shape[0])
     while len(groups):
         count = groups.max() + 1
-        hosts = _hosts(*_agreement(sp.csc_array(indicator(groups, count).T @ ratios)), count)
+        hosts = _hosts(
+            *_agreement(sp.csc_array(indicator(groups, count).T @ ratios), np.bincount(groups)), count
+        )
         if np.array_equal(hosts, np.arange(count)):
             break
         groups = np.unique(hosts, return_inverse=True)[1][groups]
     return groups
 
 
-def _agreement(pooled: sp.csc_array) -> tuple[Ints, Ints, Floats]:
+def _agreement(pooled: sp.csc_array, sizes: Ints) -> tuple[Ints, Ints, Floats]:
     """Pairs of groups that are probably after the same thing, both ways round, and how wholly they agree."""
     pooled.sort_indices()
     groups, shape = pooled.indices, (pooled.shape[0],) * 2
@@ -41,7 +44,9 @@ def _agreement(pooled: sp.csc_array) -> tuple[Ints, Ints, Floats]:
         sums += sp.csr_array((same + 1j * np.abs(same), (groups[at], groups[at + step])), shape)
     pairs = (sums + sums.T).tocoo()
     agreement = pairs.data.real / (pairs.data.imag + ENOUGH)
-    likely = (pairs.data.real > ENOUGH) & (agreement > AGREEMENT)
+    # One stray experience must not join two large groups that have no image in common otherwise.
+    needed = ENOUGH * np.maximum(np.minimum(sizes[pairs.row], sizes[pairs.col]) / LARGE_GROUP, 1)
+    likely = (pairs.data.real > needed) & (agreement > AGREEMENT)
     return pairs.row[likely], pairs.col[likely], agreement[likely]
 
 

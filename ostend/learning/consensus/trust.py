@@ -1,9 +1,10 @@
 """How far each user's votes are to be believed (Dawid and Skene)."""
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import expit, logit
 
-from ostend.arrays import Floats
+from ostend.arrays import Floats, Ints
 from ostend.learning.consensus.votes import PASSED, QUERY, RIGHT, WRONG, Votes
 
 QUERY_WEIGHT = 7.0  # whoever marks badly still knows what they asked with
@@ -11,9 +12,11 @@ HEAVIEST_PASS = -0.7  # that an image was passed over is only a guess
 WITNESSES = 4
 NEWCOMER_ERRORS = 0.1
 PRIOR_VOTES = 8  # a user's rates start as the crowd's, with the weight of this many votes
-MOSTLY = 0.65
+CHOOSY_PRIOR = 100  # witnessed marks
+CLEAR_GAP = 0.02  # below it, even the best users' right marks are contested like any image
+LENIENT = 0.65  # the share of votes that say right
 FEWEST_ONE_SIDED = 2000  # right marks
-FEWEST_REFUSALS = 0.005  # of the votes, beyond slips
+MOST_TELLING = 0.005  # the share of a one-sided log's votes that refuse an image outside, beyond slips
 HEAVIEST = np.log(60)
 
 
@@ -45,8 +48,27 @@ def first_weights(votes: Votes, rng: np.random.Generator) -> Floats:
     sparing = (passed + 1) / (passed + right + 1)
     # Someone who marks little marks what they are sure of, and means little by passing an image over.
     sure = weight * (1 + 0.7 * sparing * (passed > right))
+    sure *= np.where(weight > 0, _choosiness(votes, mine, signs[mine], signs[theirs]), 1)
     passing = np.maximum(np.log(sparing), HEAVIEST_PASS)
     return np.column_stack([-weight, sure, passing, np.full_like(weight, QUERY_WEIGHT)])
+
+
+def _choosiness(votes: Votes, experiences: Ints, own: sp.csr_array, witnessed: sp.csr_array) -> Floats:
+    """(users,) from 0 for one whose accepted images are refused by witnesses as often as any shown, to 1.
+
+    Where most images are right, someone who accepts them all agrees with others nearly as well as anyone.
+    """
+    heard = own.maximum(0) * witnessed
+    accepted, contested = (
+        np.bincount(votes.users[experiences], table.sum(axis=1), votes.user_count)
+        for table in (abs(heard), -heard.minimum(0))
+    )
+    shared = abs(own) * witnessed
+    usual = -shared.minimum(0).sum() / max(abs(shared).sum(), 1)
+    crowd = contested.sum() / max(accepted.sum(), 1)
+    gaps = usual - (contested + CHOOSY_PRIOR * crowd) / (accepted + CHOOSY_PRIOR)
+    best = np.quantile(np.r_[gaps, usual - crowd], 0.75)
+    return np.clip(1.5 * gaps / best, 0, 1) if best > CLEAR_GAP else np.ones(len(gaps))
 
 
 def estimate_rates(votes: Votes, inside: Floats, weights: Floats) -> Floats:
@@ -67,24 +89,37 @@ def estimate_rates(votes: Votes, inside: Floats, weights: Floats) -> Floats:
         crowd = _shares(counts.sum(axis=0) + 4 * PRIOR_VOTES * newcomer)
         rates = _shares(counts + PRIOR_VOTES * crowd)
         weights = weights_of(rates)
-    return _believed(rates) if is_one_sided(votes, inside) else rates
+    return _believed(rates, _accepted_inside(votes, inside)) if is_one_sided(votes, inside) else rates
 
 
 def is_one_sided(votes: Votes, inside: Floats) -> bool:
     """Whether pages held next to nothing wrong, so that the few refusals are slips and show no border."""
-    right, refused = votes.says == RIGHT, (votes.says == WRONG) | (votes.says == PASSED)
-    if right.sum() < max(MOSTLY * len(inside), FEWEST_ONE_SIDED):
+    if np.sum(votes.says == RIGHT) < max(LENIENT * len(inside), FEWEST_ONE_SIDED):
         return False
-    return bool((inside[right].mean() - inside[refused]).sum() < FEWEST_REFUSALS * len(inside))
+    # Against the same user's accepted images, so that someone who marks at random tells nothing.
+    refused = (votes.says == WRONG) | (votes.says == PASSED)
+    voters = votes.users[votes.owners[refused]]
+    telling = np.bincount(voters, _accepted_inside(votes, inside)[voters] - inside[refused])
+    return bool(np.abs(telling).sum() < MOST_TELLING * len(inside))
 
 
-def _believed(rates: Floats) -> Floats:
-    """Those who accept most images are taken to accept a wrong one as seldom as they miss a right one.
+def _accepted_inside(votes: Votes, inside: Floats) -> Floats:
+    """(users,) the mean of `inside` over each one's right marks."""
+    right = votes.says == RIGHT
+    voters = votes.users[votes.owners[right]]
+    counts, sums = (np.bincount(voters, values, votes.user_count) for values in (None, inside[right]))
+    return sums / np.maximum(counts, 1)
+
+
+def _believed(rates: Floats, accepted_inside: Floats) -> Floats:
+    """Those who accept most images, and no stranger ones than others do, err as seldom as they miss.
 
     A one-sided log cannot tell broad concepts from narrow ones and careless users. Left to the second
     reading, no mark would count, and no fragments would ever be merged.
     """
-    lenient = rates[:, 1, RIGHT] > MOSTLY
+    lenient = (rates[:, 1, RIGHT] > LENIENT) & (
+        accepted_inside > np.median(accepted_inside) - NEWCOMER_ERRORS
+    )
     slips = np.maximum(1 - rates[:, 1, RIGHT], NEWCOMER_ERRORS)
     excess = lenient * np.maximum(rates[:, 0, RIGHT] - slips, 0)
     rates[:, 0, RIGHT] -= excess

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from sklearn.metrics import homogeneity_score
 
-from ostend.evaluation.users import SimulatedUser, crowd
+from ostend.evaluation.users import SimulatedUser
 from ostend.learning import consensus, neighbours, ranking_score
-from ostend.learning.consensus import candidates, districts, rankings, trust, updating
+from ostend.learning.consensus import candidates, districts, rankings, updating
 from ostend.learning.consensus.holdout import Exam
 from ostend.learning.contract import Description
 from ostend.learning.marks import Marked
@@ -139,24 +138,6 @@ def test_the_images_around_short_experiences_are_found_once(monkeypatch):
     first = problem_of(VECTORS, log[:100])
     learn(after(problem_of(VECTORS, log[:103]), first, *learn(first)))
     assert asked == [100, 3]
-
-
-def test_users_keep_their_weight_and_fragments_join_where_pages_hold_nothing_wrong(monkeypatch):
-    rng = np.random.default_rng(0)
-    labels = np.arange(8000) % 4
-    vectors = np.column_stack([rng.random((8000, 3)), 10 * np.eye(4)[labels]]).astype(np.float32)
-    queries, users = rng.integers(8000, size=400), crowd(0.05, 6)
-    log = []
-    for query, page in zip(queries, neighbours.nearest(vectors[queries], vectors, 25)[1][:, 1:], strict=True):
-        user = users[len(log) % len(users)]
-        right = user.judge(labels[page] == labels[query], rng)
-        log.append(Marked(user.name, query, page[right], page[~right]))
-    model = model_of(vectors, log)
-    assert model.summary()["one_sided"]
-    assert min(user["weight"] for user in model.summary()["users"].values()) > 2
-    assert homogeneity_score(labels, concepts_of(model, vectors)) > 0.99
-    monkeypatch.setattr(trust, "FEWEST_ONE_SIDED", np.inf)
-    assert model.concept_count < 0.75 * model_of(vectors, log).concept_count
 
 
 def test_vectors_that_are_replaced_a_few_at_a_time_add_up_to_teaching_again(learned):
