@@ -1,18 +1,20 @@
 """What the learn and score flows set up before their own steps: the log, the rows and the workers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ostend.arrays import Ints
 from ostend.flows.runner import Runner
 from ostend.learning.contract import Model, Problem
 from ostend.learning.rows import Partition
 from ostend.learning.space import Space, moments, standardised
+from ostend.mixture.threads import serial_blas
 from ostend.storage.arrays import Damaged, Ref
 from ostend.storage.leases import Lease
 from ostend.storage.models.rounds import put_trials
@@ -145,10 +147,23 @@ def workbench(
             yield None
             return
         try:
-            yield Workbench(store, runner, lease, snapshot, partition_rows)
+            with _one_thread_pool() if len(snapshot.placement.ids) <= SMALL_ROWS else nullcontext():
+                yield Workbench(store, runner, lease, snapshot, partition_rows)
         finally:
             forget_partitions()
     delete_unused_arrays(store)
+
+
+@contextmanager
+def _one_thread_pool() -> Iterator[None]:
+    """NumPy, SciPy and FAISS each have threads that spin after a call, and so slow each other's small ones.
+
+    Only the EM kernel keeps its own.
+    """
+    import scipy.linalg  # noqa: F401 - a library that is loaded later would escape the limit
+
+    with serial_blas(), threadpool_limits(1):
+        yield
 
 
 def _moments(part: Partition) -> Any:
