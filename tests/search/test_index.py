@@ -200,6 +200,7 @@ def test_added_images_of_a_new_kind_find_each_other_and_a_refinement_is_as_exact
 
 def test_new_images_patch_the_index_until_they_are_many(tmp_path, monkeypatch):
     monkeypatch.setattr("ostend.flows.reindex.MOST_LOOSE", 10)
+    monkeypatch.setattr("ostend.storage.library.segments.IDS_AT_ONCE", 200)
     vectors, labels = blobs(1000)
     collection = collection_of(tmp_path / "c", vectors[:800])
     teach(collection, labels[:800])
