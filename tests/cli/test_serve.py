@@ -141,7 +141,8 @@ def test_a_failure_is_retried_and_shown_until_it_is_mended(serving):
     folder.rename(folder.with_name("away"))
     folder.touch()
     serving.wait_until(lambda: "backup: failed" in serving.log.read_text())
-    failed = {"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}}
+    # The newest, since this database is a copy of one in which other tests leave failed runs.
+    failed = {"flow_runs": {"state": {"type": {"any_": ["FAILED"]}}}, "sort": "START_TIME_DESC"}
     assert serving.prefect("/flow_runs/filter", failed)[0]["run_count"] == 2
     assert folder.name in next(run.error for run in serving.runs("backup") if run.state == "failed")
     folder.unlink()
