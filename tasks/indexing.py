@@ -33,7 +33,7 @@ PATCH_SHARE = 0.1  # of the rows, and never more than a shard
 
 
 class Gauge(NamedTuple):
-    """For an index that is too large to be read whole."""
+    """What an index needs if it is too large to be read whole."""
 
     queries: Description | None = None  # by which to measure how much a search must read
     coder: Coder | None = None
@@ -52,8 +52,7 @@ def build_index(arrays: Arrays, lease: str, model: Model, rows: Rows, pool: Pool
     """The directory and the shards. Each partition is sorted by cell; then each cell's runs are joined."""
     ((plan, gauge),) = pool.map(_plan, [rows], model)
     pieces = rows.map(_describe, model, plan, arrays, lease)
-    shard_rows = min(SHARD_ROWS, SHARD_VALUES // model.points(rows.take(rows.ids[:1])).shape[1])
-    parts = by_shard(arrays, lease, pieces, shard_rows, pool)
+    parts = by_shard(arrays, lease, pieces, min(SHARD_ROWS, SHARD_VALUES // plan.width), pool)
     shards = list(pool.map(_merge, parts, model, gauge, arrays, lease))
     refs = [shard.ref for shard in shards]
     layout = layout_over(

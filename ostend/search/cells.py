@@ -63,6 +63,11 @@ class CellPlan:
     def by_concept(self) -> bool:
         return len(self.slots) > 1
 
+    @property
+    def width(self) -> int:
+        """Of the images' points."""
+        return int(self.slots[0].points.shape[1]) if self.axes is None else len(self.axes)
+
     def cells_of(self, images: Description) -> Ints:
         slots = (images.concepts[:, 0] + 1) * self.by_concept
         cells, points = self.firsts[slots], images.points if self.axes is None else images.points @ self.axes

@@ -111,7 +111,7 @@ def _reaching(scores: Floats, k: int) -> Ints:
 
 
 def _in_order(places: Ints, scores: Floats, distances: Floats, ids: Ints) -> Ints:
-    if len(places) > 100:  # one quick sort nearly always does, and takes a tenth of the time
+    if len(places) > 100:  # one quick sort nearly always does, and is cheaper than three
         by_score = places[(-scores[places]).argsort()]
         if (scores[by_score[1:]] < scores[by_score[:-1]]).all():
             return by_score

@@ -36,7 +36,8 @@ class Wish:
     ) -> "Wish":
         marked = Description.join([side for side in (query, positive, negative) if side is not None])
         right = np.arange(len(marked)) <= (0 if positive is None else len(positive))
-        slots, count = marked.concepts.ravel() % (model.concept_count + 1), model.concept_count + 1
+        count = model.concept_count + 1
+        slots = marked.concepts.ravel() % count  # NO_CONCEPT comes last
         wanted, seen = (
             np.bincount(slots, shares.ravel(), count).astype(np.float32)
             for shares in (marked.memberships * right[:, None], marked.memberships)
@@ -51,6 +52,7 @@ class Wish:
     @cached_property
     def centre(self) -> Floats:
         """The middle of the positives, pushed away from the negatives."""
+        # As one weighted sum: the push is the gap between the two means, times half the negatives' share.
         right, count = int(self.right.sum()), len(self.right)
         weights = np.where(self.right, (3 * count - right) / right, -1) / (2 * count)
         first = self.marked.points[0]

@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from ostend.arrays import Floats, Ints, find_sorted, ranges
 from ostend.learning.consensus.appearance import likeliest
 from ostend.learning.consensus.teaching import Lesson
-from ostend.learning.consensus.trust import estimate_rates, held, weights_of
+from ostend.learning.consensus.trust import estimate_rates, held, is_one_sided, weights_of
 from ostend.learning.consensus.votes import RowsAndQueries, Votes, best_in_each, dense
 from ostend.learning.rows import Partition
 from ostend.mixture.parameters import softmax
@@ -86,6 +86,7 @@ class Beliefs:
     concepts: Ints  # (pairs,)
     sought: Floats  # (pairs,) the chance that the experience sought the concept
     besides: Floats  # (pairs,) the log likelihood ratio of its seeking the concept besides its main one
+    one_sided: bool  # as `is_one_sided`
 
     def sought_table(self, count: int) -> sp.csr_array:
         kept = self.sought > 0.05
@@ -154,6 +155,5 @@ def infer(
     messages = np.log1p(to_votes * np.expm1(votes.weighed(weights).astype(np.float32))[:, None])
     memberships = softmax(listed.logits + to_images @ messages)
     main[main == count] = -1
-    return Beliefs(
-        memberships, rates, main, inside, owners[known], concepts[known], sought[known], besides[known]
-    )
+    of_pairs = owners[known], concepts[known], sought[known], besides[known]
+    return Beliefs(memberships, rates, main, inside, *of_pairs, is_one_sided(votes, inside))

@@ -11,7 +11,6 @@ from ostend.learning.consensus.counts import join_down_to, join_to_rulings
 from ostend.learning.consensus.fitting import Fit, Ground, expect
 from ostend.learning.consensus.model import KEPT, ConsensusModel, Known, Outlook, Ranking, by_looks
 from ostend.learning.consensus.teaching import Examples, Lesson
-from ostend.learning.consensus.trust import is_one_sided
 from ostend.learning.consensus.votes import RIGHT, WRONG, indicator, widened
 
 CALIBRATION_IMAGES = 512
@@ -53,7 +52,7 @@ def finish(
         "experiences": len(marks),
         "unexplored": count - fit.sought.shape[1],
         "users": users,
-        "one_sided": is_one_sided(votes, fit.beliefs.inside),
+        "one_sided": fit.beliefs.one_sided,
         "fit": {**history, "sought": fit.sought.shape[1]},
     }
     return ConsensusModel(

@@ -12,7 +12,7 @@ from ostend.learning.consensus.counts import split_labels
 from ostend.learning.consensus.restructuring import divide, found, merges, misfits
 from ostend.learning.consensus.survey import Survey
 from ostend.learning.consensus.teaching import Examples, Lesson, Shape, teach
-from ostend.learning.consensus.trust import first_weights, held, is_one_sided, weights_of
+from ostend.learning.consensus.trust import first_weights, held, weights_of
 from ostend.learning.consensus.votes import RowsAndQueries, Votes, indicator, widened
 from ostend.learning.contract import Problem
 
@@ -88,8 +88,7 @@ def start(ground: Ground, settings: Settings) -> Fit:
 def advance(ground: Ground, fit: Fit, settings: Settings) -> Fit:
     """One more iteration, after merging, dropping and founding concepts."""
     votes, weights = ground.votes, fit.weights
-    one_sided = is_one_sided(votes, fit.beliefs.inside)
-    numbers = merges(fit.beliefs, fit.sought.shape[1], votes.ruling_count, settings.merge_evidence, one_sided)
+    numbers = merges(fit.beliefs, fit.sought.shape[1], votes.ruling_count, settings.merge_evidence)
     merged = indicator(numbers, numbers.max(initial=-1) + 1)
     believed = fit.memberships() @ merged
     places, sure = np.full(len(votes.ids), -1), (believed > 0.5).tocoo()

@@ -19,9 +19,8 @@ def pool(ratios: sp.csr_array) -> Ints:
     groups = np.arange(ratios.shape[0])
     while len(groups):
         count = groups.max() + 1
-        hosts = _hosts(
-            *_agreement(sp.csc_array(indicator(groups, count).T @ ratios), np.bincount(groups)), count
-        )
+        pooled = sp.csc_array(indicator(groups, count).T @ ratios)
+        hosts = _hosts(*_agreement(pooled, np.bincount(groups)), count)
         if np.array_equal(hosts, np.arange(count)):
             break
         groups = np.unique(hosts, return_inverse=True)[1][groups]

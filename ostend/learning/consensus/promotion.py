@@ -43,7 +43,7 @@ def choose(
     if live and not named and honours(live.model, problem):
         rivals.append((live.model, live.seen))
     over_plain, *over_live = workers(_lead, bare, rivals, learned[name], fitted.state)
-    ranks, reason = _against_plain(problem, over_plain, learned[name].facts.get("one_sided", False))
+    ranks, reason = _against_plain(problem, over_plain, learned[name].facts["one_sided"])
     # Plain neighbours may always take over from a live model that it is not known to be worse than.
     if ranks and over_live and over_live[0].errors < -MARGIN:
         [rematch] = workers(_rematch, bare, rivals[1:], learned[name], fitted.state, warm_model(problem))

@@ -19,7 +19,7 @@ AGREED_REFUSALS = 5  # pairs of "wrong" marks on the same image
 MOST_CONCEPTS = 3000
 
 
-def merges(beliefs: Beliefs, count: int, ruled: int, enough: float, one_sided: bool) -> Ints:
+def merges(beliefs: Beliefs, count: int, ruled: int, enough: float) -> Ints:
     """(count,) each concept's new number, or -1 for one that nobody seeks any more."""
     main = beliefs.main[beliefs.owners]
     telling = (main >= 0) & (main != beliefs.concepts)
@@ -42,14 +42,13 @@ def merges(beliefs: Beliefs, count: int, ruled: int, enough: float, one_sided: b
         keys[(keys // count < ruled) & (links > [enough, 0]).all(axis=1)] % count, minlength=count
     )
     hosts[(rulings > 1) & (hosts >= ruled)] = -1
+    established = ESTABLISHED_ONE_SIDED if beliefs.one_sided else ESTABLISHED
     for pair in np.argsort(-links[:, 0], kind="stable")[: np.sum(links[:, 0] > enough)]:
         a, b = sorted(hosts[list(divmod(keys[pair], count))].tolist())
         if a in (b, -1) or b < ruled:
             continue
         # Many experiences give chance agreement more room, and have less to gain from a merge.
-        needed = enough * (
-            1 + min(sizes[a], sizes[b]) / (ESTABLISHED_ONE_SIDED if one_sided else ESTABLISHED)
-        )
+        needed = enough * (1 + min(sizes[a], sizes[b]) / established)
         if partners[a][b][0] < needed or partners[a][b][1] < 0:
             continue
         sizes[a] += sizes[b]

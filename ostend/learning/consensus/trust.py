@@ -31,7 +31,8 @@ def first_weights(votes: Votes, rng: np.random.Generator) -> Floats:
     starts, ends = by_image.indptr[votes.images[queries]], by_image.indptr[votes.images[queries] + 1]
     heard = ends > starts
     mine, theirs = votes.owners[queries[heard]], by_image.indices[rng.integers(starts[heard], ends[heard])]
-    both = signs[mine] * signs[theirs]
+    own, witnessed = signs[mine], signs[theirs]
+    both = own * witnessed
     agreed, shared = both.sum(axis=1), abs(both).sum(axis=1)
     margin, heard_of = (
         np.bincount(votes.users[mine], total / np.maximum(shared, 5), votes.user_count)
@@ -48,7 +49,7 @@ def first_weights(votes: Votes, rng: np.random.Generator) -> Floats:
     sparing = (passed + 1) / (passed + right + 1)
     # Someone who marks little marks what they are sure of, and means little by passing an image over.
     sure = weight * (1 + 0.7 * sparing * (passed > right))
-    sure *= np.where(weight > 0, _choosiness(votes, mine, signs[mine], signs[theirs]), 1)
+    sure *= np.where(weight > 0, _choosiness(votes, mine, own, witnessed), 1)
     passing = np.maximum(np.log(sparing), HEAVIEST_PASS)
     return np.column_stack([-weight, sure, passing, np.full_like(weight, QUERY_WEIGHT)])
 
